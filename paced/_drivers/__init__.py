@@ -1,0 +1,1 @@
+"""Drivers: they only wait, wake and call work."""
