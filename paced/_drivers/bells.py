@@ -13,6 +13,7 @@ from threading import get_ident
 from paced import _clock
 
 FOREVER = 0
+TIMER_SLACK = 1_100_000
 
 
 class ThreadBell:
@@ -56,11 +57,18 @@ class LoopBell:
         with suppress(RuntimeError):
             self.loop.call_soon_threadsafe(self.ring)
 
-    async def wait(self, due: int = FOREVER) -> None:
+    async def wait(self, due: int = FOREVER, exact: bool = False) -> None:
+        """A loop's timers run up to a millisecond late. If `exact`, poll through the last one instead."""
+        if exact and due:
+            if due - _clock.now() > TIMER_SLACK:
+                return await self.wait(due - TIMER_SLACK)  # early: the caller looks, and waits again
+            while _clock.now() < due:
+                await asyncio.sleep(0)
+            return
         if self._rings:
             self._rings -= 1
             return
-        sleeper = self.loop.create_future()
+        sleeper: asyncio.Future[None] = self.loop.create_future()
         self._sleepers.append(sleeper)
         if not due:
             return await sleeper

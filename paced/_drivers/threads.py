@@ -1,0 +1,159 @@
+"""Workers on threads, for `def` work."""
+
+from inspect import isawaitable
+from typing import Any, cast
+
+from paced._context import Scope, scope
+from paced._drivers.attempts import PARKED, Host, children_of, judge, reviewer
+from paced._drivers.bells import ThreadBell
+from paced._drivers.tasks import TaskDriver
+from paced._rules.crew import ASK, HIRE, IDLE, QUIT
+from paced._rules.fanout import PARK, WAIT, FanOut
+from paced._rules.ledger import SKIP, Entry
+from paced._rules.stage import Stage
+
+
+class ThreadDriver:
+    """Serves a stage until its work returns an awaitable. The stage then passes to a `TaskDriver`."""
+
+    def __init__(self, host: Host, stage: Stage) -> None:
+        self._host, self._stage = host, stage
+        self._idle, self._watch = ThreadBell(), ThreadBell()
+        self.ring_idle, self.ring_watcher = self._idle.ring, self._watch.ring
+        self._successor: TaskDriver | None = None
+        spec = stage.spec
+        self._async_only = (
+            "timeout" if spec.timeout else "an AsyncLimiter" if spec.pace and spec.pace.limiters else ""
+        )
+        stage.gates.wake_with(self.ring_watcher)
+        stage.crew.muster(self, 1 if self._async_only else spec.concurrency)
+        host.on_stop(self._ring_all)
+
+    def hire(self) -> None:
+        self._host.start_thread(self._serve, self._stage.spec.name)
+
+    def _ring_all(self) -> None:
+        """Each worker that leaves rings for the next."""
+        self.ring_idle()
+        self.ring_watcher()
+
+    def _serve(self) -> None:
+        stage, lock = self._stage, self._host.lock
+        here = Scope(self._host.tags)
+        scope.set(here)
+        verdict: int = HIRE
+        while verdict != QUIT:
+            if verdict == ASK:
+                step = self._ask()
+            else:
+                with lock:
+                    step = QUIT if self._successor else stage.back(verdict)
+            verdict = self._work(step, here) if type(step) is Entry else cast(int, step)
+            if verdict > 0:
+                self._watch.wait(verdict)
+            elif verdict == IDLE:
+                self._idle.wait()
+            elif verdict == HIRE:
+                self.hire()
+        self.ring_idle()
+
+    def _work(self, entry: Any, here: Scope) -> int:
+        """Run entries for as long as the stage has them."""
+        stage, host = self._stage, self._host
+        lock, turn, work = host.lock, stage.turn, cast(Any, stage.spec.work)
+        review, fans_out = reviewer(stage.spec), isinstance(stage, FanOut)
+        plain: type | None = None  # the type of the last result, which wasn't awaitable
+        while type(entry) is Entry:
+            here.start = entry
+            try:
+                value = entry.rest if fans_out and entry.rest is not None else work(entry.value)
+                if type(value) is not plain:
+                    if isawaitable(value):
+                        return self._hand_over(entry, value)
+                    if not fans_out:
+                        plain = type(value)
+                    elif hasattr(children := children_of(value), "__anext__"):
+                        entry.rest = children
+                        return self._hand_over(entry, None)
+                    if self._async_only:
+                        self._refuse()
+                    if fans_out:
+                        value = self._spread(entry, children)
+                        if value is PARKED:
+                            with lock:
+                                entry = self._after(cast(FanOut, stage).park, entry)
+                            continue
+                if review is not None and not fans_out:
+                    value = review(entry, value)
+            except BaseException as error:
+                failure = judge(stage.spec, entry, error)
+                with lock:
+                    entry = self._after(stage.fail, entry, *failure)
+                continue
+            with lock:
+                if self._successor is None and not host.abandoned:
+                    entry = turn(entry, value)
+                else:
+                    entry = self._after(turn, entry, value, False)
+        here.start = None
+        return cast(int, entry)
+
+    def _after(self, record: Any, *arguments: Any) -> Entry | int:
+        """Record how an attempt ended, and get this worker's next step."""
+        if self._host.abandoned:
+            return QUIT
+        record(*arguments)
+        return self._stage.turn() if self._successor is None else self._resign()
+
+    def _resign(self) -> int:
+        crew = self._stage.crew
+        crew.resign()
+        if crew.open and not self._stage.quitting:
+            crew.call()
+        return QUIT
+
+    def _spread(self, entry: Entry, children: Any) -> object:
+        stage, host, bell = cast(FanOut, self._stage), self._host, ThreadBell()
+        entry.rest = children
+        for child in children:
+            with host.lock:
+                verdict = PARK if host.abandoned else stage.emit(entry, child, bell.ring)
+            while verdict == WAIT:
+                bell.wait()
+                with host.lock:
+                    verdict = stage.proceed(entry, bell.ring)
+            if verdict == PARK:
+                return PARKED
+        return SKIP
+
+    def _ask(self) -> Entry | int:
+        stage = self._stage
+        assert stage.asking is not None and stage.spec.pace is not None
+        due = stage.spec.pace.attempt(stage.asking.claim, stage.gates.waiter)
+        with self._host.lock:
+            if self._successor is None:
+                return stage.answered(due)
+            stage.answered(due, again=False)
+            return self._resign()
+
+    def _hand_over(self, entry: Entry, awaitable: Any) -> int:
+        stage = self._stage
+        with self._host.lock:
+            if self._successor is None:
+                self._successor = TaskDriver(
+                    self._host, stage, busy=stage.running + (stage.asking is not None)
+                )
+                self._ring_all()
+                if stage.crew.open and not stage.quitting:
+                    stage.crew.call()
+        self._successor.adopt(entry, awaitable)
+        return QUIT
+
+    def _refuse(self) -> None:
+        self._host.stop(
+            TypeError(
+                f"{self._async_only} needs async work, but {self._stage.spec.name} is a plain def that returned "
+                "no awaitable; a thread can't be stopped, nor wait for an AsyncLimiter. Make it an async def, "
+                "or use the client's own timeout and a paced.Rate"
+            )
+        )

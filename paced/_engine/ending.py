@@ -1,0 +1,86 @@
+"""Telling the source what is done, and waiting for a stopped run to come to rest."""
+
+import asyncio
+import threading
+from inspect import isawaitable
+
+from paced._drivers.bells import FOREVER, LoopBell
+from paced._drivers.steps import Bell, Steps
+from paced._engine.run import Run
+
+READER_PATIENCE = 0.05  # seconds to wait for a prefetch thread that may be blocked in the source
+
+
+def acknowledge(run: Run) -> Steps:
+    """An item stays owed until its call returns, so a resumed run makes good one that raised."""
+    source, owed = run.source, run.shared.ledger.owed
+    if run.ack_failed or not run.acknowledging.acquire(blocking=False):
+        return
+    try:
+        run.ack_failed = True
+        while owed:
+            entry = owed[0]
+            if entry.fault is None:
+                result = source.ack(entry.item)
+            else:
+                result = source.fail and source.fail(entry.item, entry.fault)
+            if result is not None and isawaitable(result):
+                yield result
+            owed.popleft()
+        run.ack_failed = False
+    finally:
+        run.acknowledging.release()
+    if run.shared.feeders.open:
+        with run.lock:
+            run.shared.feeders.call()
+
+
+def wind_down(run: Run, bell: Bell, complete: bool) -> Steps:
+    """Wait for the stopped run's tasks and threads. If the wait is interrupted, they are abandoned."""
+    if run.abandoned or not run.began:
+        return
+    tasks = run.loop_tasks
+    on_its_loop = tasks is not None and tasks.thread == threading.get_ident()
+    can_await = isinstance(bell, LoopBell) or not on_its_loop
+    rested = False
+    try:
+        while True:
+            with run.lock:
+                if not run.threads_serving:
+                    break
+                run.closers.add(bell, bell.ring)
+            yield FOREVER
+        tasks = run.loop_tasks
+        if tasks and can_await and (tasks.loop.is_running() or run.own_loop) and not run.dropped:
+            finish = tasks.finish()
+            yield (
+                finish
+                if on_its_loop or not isinstance(bell, LoopBell)
+                else asyncio.wrap_future(tasks.submit(finish))
+            )
+        rested = True
+    finally:
+        if not rested:
+            run.abandoned = True
+            run.drop()
+    try:
+        if can_await or not run.source.acks_async:
+            yield from acknowledge(run)
+    finally:
+        _let_go(run, complete, unlink=can_await)
+
+
+def _let_go(run: Run, complete: bool, unlink: bool) -> None:
+    with run.lock:
+        own_loop = run.own_loop if run.loop_tasks else None
+        threads, reader = run.threads, run.reader
+        run.threads, run.reader = [], None
+        if unlink:
+            run.unlink()
+    for thread in threads:
+        if thread.is_alive():
+            thread.join()
+    if reader is not None and reader.is_alive():
+        reader.join(None if complete and run.source.ended else READER_PATIENCE)
+    if own_loop:
+        own_loop.stop(close=complete)

@@ -1,0 +1,77 @@
+"""Input by `push`.
+
+While nobody else is taking results they are kept for `finish`, and don't count as filling the last stage.
+"""
+
+import asyncio
+import threading
+from typing import Any
+
+from paced._drivers.bells import FOREVER
+from paced._drivers.steps import Bell, Steps
+from paced._engine.outlet import Outlet
+
+
+def try_push(outlet: Outlet, item: Any, is_async: bool, bell: Bell | None = None) -> bool:
+    """Take the item if there is room. If there is none, `bell` rings when there may be."""
+    run = outlet.run
+    first, shared = run.first, run.shared
+    with run.lock:
+        if run.source.ended or run.stopped or shared.input_over:
+            how = "finish() has been called" if run.source.ended else "it has been closed, or has failed"
+            raise RuntimeError(f"can't push {item!r:.80} into the pipeline: {how}") from run.error
+        _keep_results(outlet, not has_other_consumer(outlet, is_async))
+        if len(first.inbox) + first.held() < first.buffer:
+            run.source.put(item)
+            if first.crew.open:
+                first.crew.call()
+            return True
+        first.stall()
+        if bell is not None:
+            shared.feeders.add(bell, bell.ring)
+        return False
+
+
+def push(outlet: Outlet, item: Any, is_async: bool, bell: Bell) -> Steps:
+    while not try_push(outlet, item, is_async, bell):
+        if not outlet.run.stopped:
+            yield FOREVER
+
+
+def end_input(outlet: Outlet, bell: Bell) -> Steps:
+    """Wait until all has been worked through. Nothing is taken out meanwhile, so an interrupt loses nothing."""
+    run = outlet.run
+    with run.lock:
+        run.source.ended = True
+        if not run.stopped:
+            _keep_results(outlet, True)
+        run.fed()
+    while True:
+        with run.lock:
+            run.shared.finishers.add(bell, bell.ring)
+            if run.stopped or run.over():
+                return
+        yield FOREVER
+
+
+def has_other_consumer(outlet: Outlet, is_async: bool) -> bool:
+    consumer = outlet.consumer
+    if consumer is None:
+        return False
+    if isinstance(consumer, threading.Thread):
+        return consumer is not threading.current_thread() and consumer.is_alive()
+    if consumer.done():
+        return False
+    if is_async:
+        return consumer is not asyncio.current_task()
+    tasks = outlet.run.loop_tasks
+    return tasks is None or tasks.thread != threading.get_ident()
+
+
+def _keep_results(outlet: Outlet, keep: bool) -> None:
+    last = outlet.run.last
+    if not keep:
+        last.passed = last.out
+    elif last.passed is last.out:
+        last.passed = ()
+        last.make_room()

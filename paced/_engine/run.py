@@ -1,0 +1,232 @@
+"""The stages of one run, their threads and tasks, and stopping them.
+
+Workers hold the run; the run doesn't hold the stream. So dropping a stream can stop it.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import Context, copy_context
+from operator import length_hint
+from typing import Any
+
+from paced import _clock
+from paced._context import Tags
+from paced._drivers.loops import OwnLoop, Tasks
+from paced._drivers.tasks import TaskDriver
+from paced._drivers.threads import ThreadDriver
+from paced._engine.leftovers import Held, carry
+from paced._engine.source import Source
+from paced._rules.batcher import Batcher
+from paced._rules.crew import Sleepers
+from paced._rules.fanout import FanOut
+from paced._rules.ledger import CARRIED, DROPPED, FAILED, FATAL, Entry, Ledger
+from paced._rules.readahead import ReadAhead
+from paced._rules.spec import Spec
+from paced._rules.stage import Shared, Stage
+from paced._rules.trace import Trace
+
+NOTHING: Iterator[Entry] = iter(())
+_KINDS: dict[str, type[Stage]] = {"flat_map": FanOut, "batch": Batcher}
+
+
+class Run:
+    def __init__(
+        self, source: Source, specs: Sequence[Spec], tags: Tags, ledger: Ledger, trace: Trace | None
+    ) -> None:
+        self.handed = NOTHING  # results that the consumer may take with no further ado
+        self.lock = threading.Lock()
+        self.abandoned = False
+        self.stopped = self.dropped = False
+        self.error: BaseException | None = None  # why it was stopped, if the consumer must be told
+        self.source, self.specs, self.tags = source, specs, tags
+        self.shared = Shared(_clock.now, ledger, trace)
+        inbox = source.inbox
+        for spec in specs:
+            inbox = _KINDS.get(spec.kind, Stage)(spec, self.shared, inbox).out
+        self.stages = list(self.shared.stages)
+        self.first, self.last = self.stages[0], self.stages[-1]
+        self.readahead = ReadAhead(specs[0].concurrency, specs[0].buffer)
+        self.granted: list[Entry] = []  # the last lot given to the consumer...
+        self.untaken = NOTHING  # ...and the rest of it: `handed`, until the run stops
+        self.yielded = 0  # before that lot
+        self.untracked = 0  # of those, the ones that the ledger had no need to hear of
+        self.acknowledging = threading.Lock()
+        self.ack_failed = False
+        self.reader: threading.Thread | None = None
+        self.began = self.ended = 0
+        self.own_loop: OwnLoop | None = None
+        self.loop_tasks: Tasks | None = None
+        self.threads: list[threading.Thread] = []
+        self.threads_serving = 0
+        self.closers = Sleepers()  # wait for `threads_serving` to reach 0
+        self.context = Context()
+        self._rings: list[Callable[[], None]] = []
+        self._loop_lock = threading.Lock()
+
+    def begin(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        """Attach drivers. `loop` is the caller's, if the caller is async."""
+        self.began = _clock.now()
+        self.context = copy_context()
+        if loop is not None and self.own_loop is None:
+            self.loop_tasks = Tasks(loop, threading.get_ident(), self.context)
+        working = [spec for spec in self.specs if spec.work]
+        for stage in self.stages:
+            spec = stage.spec
+            stage.meter.switch("starved", self.began)
+            if spec.is_async or (spec.kind == "batch" and working and all(each.is_async for each in working)):
+                TaskDriver(self, stage)
+            elif spec.kind != "pass":
+                ThreadDriver(self, stage)
+
+    def take_over(self, old: "Run") -> None:
+        """Go on from a run that has come to rest. All that it held goes back in at the front of the inbox."""
+        self.tags.counts.update(old.tags.counts)
+        ledger = self.shared.ledger = old.shared.ledger
+        self.untracked = old.untracked
+        self.own_loop, old.own_loop = (None if old.dropped else old.own_loop), None
+        self.granted = old.granted[: len(old.granted) - length_hint(old.untaken)]  # yet to be moved on from
+        self.yielded = -len(self.granted)
+        with old.lock:
+            held, in_inbox = old.held(), set(self.source.inbox.copy())
+            for entry, stage in reversed(held):
+                if entry.state == DROPPED:
+                    ledger.retire(entry)
+                elif entry not in in_inbox:
+                    carry(entry, stage)
+                    self.source.inbox.appendleft(entry)
+                elif entry.state:
+                    carry(entry, stage)
+
+    # For drivers.
+
+    def tasks(self) -> Tasks:
+        with self._loop_lock:
+            if self.loop_tasks is None:
+                self.own_loop = self.own_loop or OwnLoop()
+                self.loop_tasks = Tasks(self.own_loop.loop, self.own_loop.start(), self.context)
+            return self.loop_tasks
+
+    def start_thread(self, serve: Callable[[], None], name: str) -> None:
+        thread = threading.Thread(
+            target=self.context.copy().run, args=(self._serve, serve), name=f"paced-{name}", daemon=True
+        )
+        self.threads.append(thread)
+        try:
+            thread.start()
+        except RuntimeError as error:
+            error.add_note("paced: lower the concurrency, or use async work")
+            self.stop(error)
+
+    def _serve(self, serve: Callable[[], None]) -> None:
+        with self.lock:
+            self.threads_serving += 1
+        try:
+            serve()
+        except BaseException as error:
+            self.stop(error)
+        finally:
+            with self.lock:
+                self.threads_serving -= 1
+                if not self.threads_serving:
+                    self.closers.call()
+
+    def on_stop(self, ring: Callable[[], None]) -> None:
+        self._rings.append(ring)
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """No new start, and every wait ends. Takes no lock and never waits, so it is safe anywhere."""
+        if self.stopped:
+            return
+        self.error = self.error or error
+        self.stopped = True
+        self.handed = NOTHING
+        self.ended = _clock.now()
+        for stage in self.stages:
+            stage.quitting = True
+            stage.halt()
+        for ring in self._rings.copy():
+            ring()
+        self.shared.consumers.ring_all()
+        self.shared.feeders.ring_all()
+        self.shared.finishers.ring_all()
+        if tasks := self.loop_tasks:
+            tasks.soon(tasks.cancel)
+
+    def drop(self) -> None:
+        """Nobody will use the run again, or wait for it."""
+        self.stop()
+        if (tasks := self.loop_tasks) and (own := self.own_loop) and not self.dropped:
+            self.dropped = True
+
+            async def wind_up() -> None:
+                await tasks.finish()
+                own.stop(close=True, wait=False)
+
+            tasks.soon(lambda: setattr(self, "_winding_up", tasks.loop.create_task(wind_up())))
+
+    def unlink(self) -> None:
+        """Nothing is running: undo the cycles, so that the items are freed as soon as the stream is."""
+        self._rings.clear()
+        self.loop_tasks = None
+        self.shared.stages = []
+        for stage in self.stages:
+            stage.leave_lines()
+            stage.crew.disband()
+            stage.crew.driver = None  # type: ignore[assignment]
+
+    # For whoever feeds it, under the lock.
+
+    def observe(self, now: int) -> None:
+        self.readahead.observe(now, max(self.first.started - self.first.running, self.yielded))
+
+    def room(self, now: int) -> int:
+        """How many items may be read now. If none, whatever makes room will call the feeders."""
+        first, readahead = self.first, self.readahead
+        self.observe(now)
+        unstarted = len(first.inbox)
+        held = unstarted + first.held() + length_hint(self.untaken) * (first is self.last)
+        room = readahead.room(now, held, unstarted, not first.out and first.hungry())
+        if room > 0 and len(self.shared.ledger.owed) <= first.buffer and not first.halted:
+            return room
+        first.stall()
+        return 0
+
+    def fed(self) -> None:
+        """The source has been read, perhaps to its end."""
+        first = self.first
+        if self.stopped:
+            return
+        if self.source.ended:
+            self.shared.input_over = True
+            first.tell_if_drained()
+        if first.crew.open and (first.inbox or (self.source.ended and not first.drained())):
+            first.crew.call()
+
+    # For the consumer, under the lock.
+
+    def done(self) -> int:
+        return self.shared.ledger.done + self.untracked
+
+    def over(self) -> bool:
+        return self.shared.input_over and all(stage.drained() for stage in self.stages)
+
+    def held(self) -> list[Held]:
+        """Every entry that hasn't been yielded, those nearest to the consumer first."""
+        taken = len(self.granted) - length_hint(self.untaken)
+        end = len(self.stages)
+        held = dict.fromkeys([*self.granted[taken:], *self.last.out], end)
+        for stage in reversed(self.stages):
+            for entry, due_at in stage.entries():
+                held.setdefault(entry, due_at)
+        return [
+            (e, e.stage if e.state in (CARRIED, DROPPED, FAILED, FATAL) else due_at)
+            for e, due_at in held.items()
+        ]
+
+    def first_failure(self) -> Any:
+        """In order, the failure that the results stopped at; otherwise the one that came first."""
+        failure = self.shared.failure
+        if failure is not None and (stage := self.stages[failure.stage]).ordered:
+            return next((entry for entry in stage.order if entry.state == FATAL), failure)
+        return failure

@@ -1,0 +1,63 @@
+"""All that stands between a chosen entry and its start: a pause, the slots' padding, and the rates."""
+
+from collections.abc import Callable
+
+from paced._rules.budget import NEVER
+from paced._rules.ledger import Entry
+from paced._rules.line import Waiter
+from paced._rules.slots import Slots
+from paced._rules.spec import Spec
+
+
+class Gates:
+    """`waiter` holds the stage's place in the rates' lines, for whichever entry is next."""
+
+    def __init__(self, spec: Spec, clock: Callable[[], int], traced: bool) -> None:
+        self._clock = clock
+        self.pace = pace = spec.pace
+        self.slow = pace is not None and pace.slow
+        self.claim = pace.fixed if pace else None
+        self.slots = Slots(spec.concurrency, spec.work_ns, spec.stagger) if spec.work_ns or traced else None
+        self.paused_until = NEVER
+        self.timed = self.slots is not None
+        self.wake: Callable[[], object] = _nobody
+        self.waiter = Waiter(_nobody)
+
+    def wake_with(self, wake: Callable[[], object]) -> None:
+        self.wake = self.waiter.wake = wake
+
+    def pause(self, until: int) -> None:
+        self.paused_until = max(self.paused_until, until)
+        self.timed = True
+
+    def shut_until(self) -> int:
+        """When the stage's own gates open, or 0 if they are open. The rates are asked only then."""
+        due = max(self.paused_until, self.slots.ready_at()) if self.slots else self.paused_until
+        if due > self._clock():
+            self.leave()
+            return due
+        self.timed = self.slots is not None
+        return 0
+
+    def occupy(self, entry: Entry) -> None:
+        if self.slots:
+            entry.began = now = self._clock()
+            entry.slot = self.slots.occupy(now)
+
+    def lend_waiter(self, entry: Entry, wake: Callable[[], object]) -> None:
+        """The entry waits for its own key, and takes the place in that key's line with it."""
+        entry.waiter, self.waiter = self.waiter, Waiter(self.wake)
+        entry.waiter.wake = wake
+
+    def reclaim_waiter(self, entry: Entry) -> None:
+        self.leave()
+        self.waiter, entry.waiter = entry.waiter, None
+        self.waiter.wake = self.wake
+
+    def leave(self) -> None:
+        if self.pace:
+            self.pace.leave(self.waiter)
+
+
+def _nobody() -> None:
+    """No driver is attached."""

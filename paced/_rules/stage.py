@@ -1,0 +1,421 @@
+"""One stage: which entry starts when, and which results are passed on. Callers hold the run's lock.
+
+Entries go `inbox` -> `order` -> `out`, and `out` is the next stage's `inbox`. A stage takes in an entry only
+while `order` and `out` together hold fewer than `buffer`; that is all the back-pressure there is.
+
+A worker that asks gets an entry to run, or a verdict from `crew`. A start is committed last, when the
+entry and the worker are in hand. Ordinary entries start straight from the inbox; the others wait in `lanes`.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sized
+from functools import partial
+from typing import Any
+
+from paced._rules.crew import ASK, QUIT, Crew, Sleepers
+from paced._rules.gates import Gates
+from paced._rules.lanes import Lanes
+from paced._rules.ledger import CARRIED, DROPPED, FAILED, FATAL, QUEUED, READY, RUNNING, SKIP, Entry, Ledger
+from paced._rules.meter import Meter
+from paced._rules.retry import Plan
+from paced._rules.spec import Spec
+from paced._rules.trace import Ending, Trace
+
+
+class Shared:
+    """What the stages of a run have in common."""
+
+    def __init__(self, clock: Callable[[], int], ledger: Ledger, trace: Trace | None = None) -> None:
+        self.clock, self.ledger, self.trace = clock, ledger, trace
+        self.stages: list[Stage] = []
+        self.consumers = Sleepers()  # wait for a result, or the end
+        self.feeders = Sleepers()  # wait for room in the first stage
+        self.finishers = Sleepers()  # wait only for the end
+        self.keep_going = False  # a failed item doesn't stop the run
+        self.irregular = False  # some entry may reach the consumer in a state other than READY
+        self.input_over = False  # nothing more will be put in the first inbox
+        self.failure: Entry | None = None  # the first that halted the last halted stage
+
+
+class Stage:
+    __slots__ = (
+        "asking", "buffer", "crew", "direct", "eager", "enter", "failed", "gated", "gates", "halted", "inbox",
+        "lanes", "meter", "order", "ordered", "out", "passed", "plain", "position", "quitting", "retried",
+        "running", "shared", "spec", "stalled", "started", "taker", "tidy", "unfinished",
+    )  # fmt: skip
+
+    def __init__(self, spec: Spec, shared: Shared, inbox: deque[Entry]) -> None:
+        self.spec, self.shared, self.buffer, self.ordered = spec, shared, spec.buffer, spec.ordered
+        self.inbox = inbox
+        self.order: Any = deque() if spec.ordered else set()
+        self.enter: Callable[[Entry], None] = getattr(self.order, "append" if spec.ordered else "add")
+        self.out: deque[Entry] = deque()
+        self.passed: Sized = self.out  # what counts against `buffer`, besides `order`
+        self.crew = Crew()
+        self.taker: Crew | Sleepers = shared.consumers
+        self.position = len(shared.stages)
+        if shared.stages:
+            shared.stages[-1].taker = self.crew
+        shared.stages.append(self)
+
+        pace, serial = spec.pace, spec.serial_by is not None
+        keyed = pace is not None and pace.keyed
+        self.gates = Gates(spec, shared.clock, shared.trace is not None)
+        self.lanes = Lanes(serial, keyed and not (spec.kind == "flat_map" and spec.ordered))
+        self.gated = pace is not None or self.gates.timed
+        self.tidy = serial or self.gates.timed  # an attempt's end frees more than a worker
+        self.eager = serial or keyed  # looks past entries that have to wait
+        self.plain = not self.eager and (pace is None or (pace.fixed is not None and not pace.slow))
+        self.direct = self.plain  # ...and `lanes` is empty, so the inbox's first entry is next
+        self.asking: Entry | None = None
+
+        self.stalled = False  # someone waits for this stage to take from its inbox
+        self.halted = False  # nothing more starts
+        self.quitting = False  # ...and workers leave
+        self.running = self.started = self.failed = self.retried = 0
+        self.unfinished = 0  # attempts that failed for good, or were parked
+        self.meter = Meter("starved", "slots", "rate", "full")
+
+    # What workers call.
+
+    def back(self, verdict: int) -> Entry | int:
+        """A worker has done as `verdict` said, or has just been hired."""
+        self.crew.back(verdict)
+        step = self.turn()
+        if type(step) is Entry:
+            busy = self.inbox or self.lanes.ready or self.running >= self.spec.concurrency
+            self.meter.switch("slots" if busy else "starved", self.shared.clock())
+        return step
+
+    def turn(self, done: Entry | None = None, value: Any = None, again: bool = True) -> Entry | int:
+        """Record that `done` gave `value`, and start the next entry if one may start."""
+        order = self.order
+        if done is not None:
+            self.running -= 1
+            if self.tidy:
+                self._tidy(done, "finished")
+            if value is SKIP:
+                done.state = DROPPED
+                self.release(done)
+            else:
+                done.value = value
+                done.state = READY
+                if not self.ordered:
+                    self.release(done)
+                elif order[0] is done:
+                    self.out.append(done)
+                    order.popleft()
+                    if order and order[0].state <= DROPPED:
+                        self.release(order[0])
+                    elif self.taker.open:
+                        self.taker.call()
+            if not again:
+                return QUIT
+
+        inbox, crew = self.inbox, self.crew
+        if (
+            self.direct
+            and inbox
+            and not (entry := inbox[0]).state
+            and len(order) + len(self.passed) < self.buffer
+            and not self.halted
+        ):
+            if crew.short and len(inbox) > 1:
+                return crew.hire_first()
+            if self.gated and (due := self._pass_gates(entry, self.gates.claim)):
+                return self.rest("rate", due, gated=True)
+            self.enter(entry)
+            inbox.popleft()
+            entry.state = RUNNING
+            self.running += 1
+            self.started += 1
+            if self.stalled:
+                self._unstall()
+            if crew.open and inbox:
+                crew.call()
+            return entry
+        return self._choose()
+
+    def fail(self, entry: Entry, error: BaseException, plan: Plan) -> None:
+        """The running entry's attempt raised `error`."""
+        self.running -= 1
+        now = self.shared.clock()
+        due = now + int(plan.wait * 1e9)
+        if plan.throttled and not (self.spec.pace and self.spec.pace.keyed):
+            self.gates.pause(due)
+            self.gated = True
+            if self.shared.trace:
+                self.shared.trace.pauses.append((self.position, now, due))
+        again = plan.again
+        if again and (pace := self.spec.pace):
+            try:  # afresh, since work may have settled the cost or changed the item
+                entry.claim = pace.fixed or pace.price(entry.value)
+            except Exception as pricing_error:
+                again, error = False, pricing_error
+        self._tidy(entry, "retried" if again else "failed")
+        if again:
+            self.retried += 1
+            entry.attempts += 1
+            entry.state = QUEUED
+            if self.plain:
+                entry.turn = self.retried - (1 << 62)  # it may have started straight from the inbox
+            self.lanes.retry(entry, due)
+            self.direct = False
+        else:
+            self.unfinished += 1
+            self.reject(entry, error)
+
+    def answered(self, due: int, again: bool = True) -> Entry | int:
+        """The pace gave `due` for `asking`: 0 means that the start has been spent."""
+        entry, pace, gates = self.asking, self.spec.pace, self.gates
+        assert entry is not None and pace is not None
+        self.asking = None
+        self.crew.gate(False)
+        if not due:
+            entry.receipt = pace.receipt(gates.waiter)
+            if again and not self.halted and not (gates.timed and gates.shut_until()):
+                gates.occupy(entry)
+                return self._start(entry)
+            pace.refund(entry.claim, entry.receipt)
+        elif gates.waiter.for_key:
+            self._wait_for_key(entry, due)
+            return self._choose() if again else QUIT
+        self.lanes.put_back(entry)
+        if not again:
+            return QUIT
+        return self.rest("rate", due, gated=True) if due and not self.halted else self._choose()
+
+    # What the rest of the run calls.
+
+    def held(self) -> int:
+        return len(self.order) + len(self.passed)
+
+    def hungry(self) -> bool:
+        """Whether a slot is free and has nothing that it could start."""
+        return (
+            not (self.inbox or self.lanes.ready or self.crew.gated) and self.running < self.spec.concurrency
+        )
+
+    def drained(self) -> bool:
+        """Whether it will pass on nothing more, unless more comes in."""
+        return not self.running if self.halted else not (self.inbox or self.order)
+
+    def make_room(self) -> None:
+        """Something has been taken from `out`."""
+        if self.crew.open and self.inbox:
+            self.crew.call()
+        if not self.position and self.shared.feeders.open:
+            self.shared.feeders.call()
+
+    def stall(self) -> None:
+        """Have `make_room` called at the next chance. The consumer always calls it."""
+        for after in self.shared.stages[self.position + 1 : self.position + 2]:
+            after.stalled = True
+
+    def halt(self) -> None:
+        """Start nothing more. Needs no lock."""
+        self.halted = True
+
+    def leave_lines(self) -> None:
+        if pace := self.spec.pace:
+            self.gates.leave()
+            for entry in self.order:
+                if entry.waiter:
+                    pace.leave(entry.waiter)
+                    entry.waiter = None
+
+    def entries(self) -> Iterator[tuple[Entry, int]]:
+        """What `order` and the inbox hold, oldest first, each with the number of the stage it is due at."""
+        for entry in self.order if self.ordered else sorted(self.order, key=lambda entry: entry.index):
+            yield entry, self.position + (entry.state in (READY, DROPPED))
+        for entry in tuple(self.inbox):
+            yield entry, self.position
+
+    # Passing on.
+
+    def release(self, entry: Entry) -> None:
+        """The entry has finished here. Pass on all that may now go."""
+        order = self.order
+        if self.ordered:
+            while order and order[0].state <= DROPPED:
+                self.pass_on(order[0])
+                order.popleft()
+        else:
+            self.pass_on(entry)
+            order.discard(entry)
+        if self.taker.open and self.out:
+            self.taker.call()
+
+    def pass_on(self, entry: Entry) -> None:
+        if entry.state != DROPPED:
+            self.out.append(entry)
+            return
+        shared = self.shared
+        shared.ledger.retire(entry)
+        if shared.consumers.open and shared.ledger.owed:
+            shared.consumers.call()
+
+    def reject(self, entry: Entry, error: BaseException) -> None:
+        """The entry, which is in `order`, has failed for good."""
+        shared = self.shared
+        self.failed += 1
+        entry.error, entry.stage = error, self.position
+        if shared.keep_going and isinstance(error, Exception):
+            entry.state = FAILED
+            shared.irregular = True
+            self.release(entry)
+            return
+        entry.state = FATAL
+        if shared.failure is None or shared.failure.stage < self.position:
+            shared.failure = entry
+        shared.input_over = True
+        for stage in shared.stages[: self.position + 1]:
+            stage.halt()
+        shared.feeders.call()
+
+    def _tidy(self, entry: Entry, ending: Ending) -> None:
+        if slots := self.gates.slots:
+            slots.vacate(entry.slot, entry.began)
+            if trace := self.shared.trace:
+                now = self.shared.clock()
+                trace.attempts.append((self.position, entry.slot, entry.index, entry.began, now, ending))
+        if self.spec.serial_by is not None and ending != "retried":
+            self.lanes.finished(entry)
+
+    # Starting, the long way.
+
+    def _choose(self) -> Entry | int:
+        lanes, inbox, crew, gates = self.lanes, self.inbox, self.crew, self.gates
+        if lanes.later or lanes.poked:
+            lanes.wake(self.shared.clock())
+        while True:
+            while inbox and (self.eager or not lanes.ready) and not self.halted and self.held() < self.buffer:
+                self._admit()
+            if self.halted:
+                return self.rest("starved")
+            if self.asking:
+                return self.rest("rate", gated=True)
+            if not lanes.ready or self.must_wait(lanes.ready[0][1]):
+                due = lanes.later[0][0] if lanes.later else 0
+                return self.rest("full" if inbox else "rate" if due else "starved", due)
+            if crew.short and (inbox or lanes.count > 1):
+                return crew.hire_first()
+            entry = lanes.pop()
+            if not self.gated:
+                return self._start(entry)
+            if entry.waiter:
+                gates.reclaim_waiter(entry)
+            due = self._pass_gates(entry, entry.claim)
+            if not due:
+                return self._start(entry)
+            if due == ASK:
+                self.asking = entry
+                crew.gate(True)
+                return ASK
+            if not (gates.waiter.ticket and gates.waiter.for_key):
+                lanes.put_back(entry)
+                return self.rest("rate", due, gated=True)
+            self._wait_for_key(entry, due)
+
+    def must_wait(self, entry: Entry) -> bool:
+        """Whether this kind of stage has a reason of its own to hold back the next entry."""
+        return False
+
+    def take_in(self) -> Entry | None:
+        """Move the inbox's first entry to `order`, and return it unless it is only passing through."""
+        entry = self.inbox[0]
+        self.enter(entry)
+        self.inbox.popleft()
+        if self.stalled:
+            self._unstall()
+        if entry.state == READY or (entry.state == CARRIED and entry.stage == self.position):
+            entry.state = QUEUED
+            return entry
+        self.release(entry)
+        return None
+
+    def _admit(self) -> None:
+        if (entry := self.take_in()) is None:
+            return
+        pace, serial_by = self.spec.pace, self.spec.serial_by
+        try:
+            if serial_by is not None:
+                entry.serial_key = serial_by(entry)
+                hash(entry.serial_key)
+            if pace is not None:
+                entry.claim = pace.fixed or pace.price(entry.value)
+                if pace.keyed:
+                    entry.lane = pace.lane(entry.claim)
+        except Exception as error:
+            self.reject(entry, error)
+        else:
+            self.lanes.add(entry)
+            self.direct = False
+
+    def _pass_gates(self, entry: Entry, claim: Any) -> int:
+        """Spend a start and return 0; or return when to try again, or ASK."""
+        gates = self.gates
+        if gates.timed and (due := gates.shut_until()):
+            return due
+        if (pace := gates.pace) is not None:
+            if gates.slow:
+                watched = self.crew.gated and self.crew.watch_until > self.shared.clock()
+                return self.crew.watch_until if watched else ASK
+            waiter = gates.waiter
+            if due := pace.attempt(claim, waiter):
+                return due
+            entry.claim = claim
+            entry.receipt = waiter.started
+        if gates.timed:
+            gates.occupy(entry)
+        if self.crew.gated:
+            self.crew.gate(False)
+        return 0
+
+    def _wait_for_key(self, entry: Entry, due: int) -> None:
+        self.gates.lend_waiter(entry, partial(self._poke, entry))
+        self.lanes.defer(entry, due)
+
+    def _poke(self, entry: Entry) -> None:
+        self.lanes.poked.append(entry)
+        self.gates.wake()
+
+    def _start(self, entry: Entry) -> Entry:
+        lanes = self.lanes
+        lanes.started(entry)
+        entry.state = RUNNING
+        self.running += 1
+        self.started += 1
+        if self.plain and not lanes.count:
+            self.direct = True
+        if self.crew.open and (self.inbox or lanes.count):
+            self.crew.call()
+        return entry
+
+    def _unstall(self) -> None:
+        self.stalled = False
+        self.shared.stages[self.position - 1].make_room()
+
+    def rest(self, why: str, due: int = 0, gated: bool = False) -> int:
+        """The worker can start nothing. Tell whoever can change that, or is waiting for the end."""
+        if self.quitting:
+            return QUIT
+        shared = self.shared
+        self.meter.switch(why, shared.clock())
+        if why == "full":
+            self.stall()
+        if shared.input_over:
+            self.tell_if_drained()
+        elif not (self.position or gated) and shared.feeders.open:
+            shared.feeders.call()
+        return self.crew.rest(due, gated)
+
+    def tell_if_drained(self) -> None:
+        """Once the input is over, each drained stage tells the next, and the last tells the consumer."""
+        for stage in self.shared.stages:
+            if not stage.drained():
+                if stage.position > self.position and stage.spec.kind == "batch" and stage.crew.open:
+                    stage.crew.call()
+                return
+        self.shared.consumers.call()
+        self.shared.finishers.call()
