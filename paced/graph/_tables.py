@@ -1,0 +1,111 @@
+"""What is stored about runs and workers, beside DBOS's own tables."""
+
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from paced.graph._plan import Indexes
+
+VERSION = 1
+
+
+class RunNotFound(LookupError):
+    """No run has that id."""
+
+    def __init__(self, run_id: str) -> None:
+        super().__init__(run_id)
+
+    def __str__(self) -> str:
+        return f"no run has the id {self.args[0]!r:.80}: it was deleted, or is in another database"
+
+
+class RunState(StrEnum):
+    RUNNING = "running"  # not ended, which includes waiting for a worker
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class StepState(StrEnum):
+    PENDING = "pending"  # waits for earlier steps; never stored
+    QUEUED = "queued"  # waits for a worker, a slot or its rate
+    RUNNING = "running"
+    RETRYING = "retrying"  # waits for its next attempt
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    BLOCKED = "blocked"  # an earlier step failed; never stored
+    CANCELLED = "cancelled"
+
+
+# A fork's row is OPENING while some branches have no rows yet, and OPEN until they have all succeeded.
+OPENING, OPEN = "opening", "open"
+WAITING = (StepState.QUEUED, StepState.RETRYING, OPENING)
+ACTIVE = (*WAITING, StepState.RUNNING)
+STOPPED = (StepState.FAILED, StepState.CANCELLED)
+
+metadata = sa.MetaData()
+
+formats = sa.Table("paced_graph_format", metadata, sa.Column("version", sa.Integer, nullable=False))
+
+runs = sa.Table(
+    "paced_graph_runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("graph", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("started_at", sa.Double, nullable=False, index=True),
+    sa.Column("finished_at", sa.Double, index=True),
+)
+
+# Apart from `runs`, whose rows are rewritten often.
+inputs = sa.Table(
+    "paced_graph_inputs",
+    metadata,
+    sa.Column("run", sa.Text, primary_key=True),
+    sa.Column("plan", sa.Text, nullable=False),
+    sa.Column("arguments", sa.Text, nullable=False),
+)
+
+# One row for each job step and fork that a run has reached.
+steps = sa.Table(
+    "paced_graph_steps",
+    metadata,
+    sa.Column("run", sa.Text, primary_key=True),
+    sa.Column("node", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("at", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("task", sa.Text),  # the only DBOS workflow that may work on it
+    sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("failures", sa.Integer, nullable=False, server_default="0"),  # since the run's last retry
+    sa.Column("crashes", sa.Integer, nullable=False, server_default="0"),  # likewise
+    sa.Column("branches", sa.Integer),
+    sa.Column("opened", sa.Integer),
+    sa.Column("remaining", sa.Integer),
+    sa.Column("started_at", sa.Double),
+    sa.Column("finished_at", sa.Double),
+    sa.Column("error", sa.Text),
+    sa.Column("tags", sa.Text),
+    sa.Column("result", sa.Text),
+    sa.Index("paced_graph_steps_by_state", "run", "state"),
+    sa.Index("paced_graph_steps_by_task", "task"),
+)
+STEP_COLUMNS = [column for column in steps.c if column.name != "result"]
+
+workers = sa.Table(
+    "paced_graph_workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("beats", sa.BigInteger, nullable=False),
+    sa.Column("has_room", sa.Boolean, nullable=False),
+    sa.Column("profile", sa.Text, nullable=False),
+)
+
+
+def spell_at(at: Indexes) -> str:
+    """Text in which the indexes of an outer `each` are a prefix of those inside it."""
+    return "".join([f"{index}." for index in at])
+
+
+def read_at(text: str) -> Indexes:
+    return tuple(map(int, text.split(".")[:-1]))
