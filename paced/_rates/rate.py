@@ -10,7 +10,7 @@ from paced import _checks, _clock, _context
 from paced._rates import spelling, waiting
 from paced._rates.pace import Claim, Pace, Terms
 from paced._rules.quota import Quota
-from paced._stores import open_store
+from paced._stores import absolute_url, open_store
 from paced._stores.memory import MEMORY
 from paced._stores.store import NO_KEY
 
@@ -184,7 +184,7 @@ class Rate(RateView):
             raise TypeError(f'name={name!r}: use some text, such as "github"')
         if store is not None and name is None:
             raise TypeError('a stored rate needs a name for its users to share, such as name="github"')
-        self._store_url = store
+        self._store_url = None if store is None else absolute_url(store)
         super().__init__(Terms((MEMORY if store is None else open_store(store)).account(name, quota)))
 
     def __reduce__(self) -> Any:

@@ -18,7 +18,7 @@ LEAST_WAIT = 1_000_000  # behind another waiter
 
 Need = tuple[Budget, Quota, float, bool]  # ..., cost, whether the budget is a key's
 
-_tickets = count(1)
+tickets = count(1)
 
 
 class Waiter:
@@ -64,7 +64,7 @@ def attempt(needs: Sequence[Need], waiter: Waiter | None, now: int, commit: bool
                 waiter.started = now
                 leave(waiter, now)
     elif waiter:
-        waiter.ticket = ticket or next(_tickets)
+        waiter.ticket = ticket or next(tickets)
         waiter.due, waiter.for_key = due, for_key
         for (budget, quota, cost, keyed), turn in zip(needs, turns, strict=True):
             if (keyed or not for_key) and due - max(turn, now) <= cost * quota.step:

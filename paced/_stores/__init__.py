@@ -18,3 +18,15 @@ def open_store(url: str) -> Store:
     if identity not in _opened:
         _opened.setdefault(identity, shared.SharedStore(place, parsed.max_outage))
     return _opened[identity]
+
+
+def absolute_url(url: str) -> str:
+    """A URL for the same store from any working folder."""
+    from paced._stores import address
+
+    parsed = address.parse(url)
+    if parsed.kind != "sqlite":
+        return url
+    from paced._stores import sqlite
+
+    return f"{sqlite.locate(parsed).shown}?max_outage={parsed.max_outage}"

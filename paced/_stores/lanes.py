@@ -49,7 +49,7 @@ class Lanes:
             now = _clock.now()
             own = self.join(lane, waiter) if waiter else Standing(lane, 0)
             for other in self.lanes.get(lane, {}).values():
-                if other is own:
+                if other is own or own.ticket:  # with a ticket, the store's line decides
                     break
                 if other.due + GRACE >= now:
                     most = max(_clock.SECOND, len(self.standings) * _clock.MILLISECOND)

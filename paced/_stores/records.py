@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from paced._rules import line
-from paced._rules.budget import NEVER, Budget
+from paced._rules.budget import CATCH_UP, NEVER, Budget
 from paced._rules.line import Waiter
 from paced._rules.quota import Quota
 from paced._stores import messages
@@ -114,12 +114,22 @@ class StoredBudget(Budget):
                 self.line[at] = ticket, waiter, cost
                 waiter.budgets.append(self)
 
+    def covers(self, waiter: Waiter, cost: float, now: int) -> bool:
+        """Whether the waiter and all those ahead of it could start now, so that their order is moot."""
+        quota, ahead = self.quota, self._cost_ahead(waiter)
+        late = min(now - self._planned(quota, now), CATCH_UP)
+        on_time = (
+            not self.line
+            or self.line[0][0] >= waiter.ticket
+            or (ahead + cost) * self.step(quota, now) <= late
+        )
+        return on_time and not self.admit(quota, now, ahead + cost, False)
+
     def soonest(self, waiter: Waiter, cost: float, now: int) -> int | None:
         """The earliest turn of a waiter behind others, since nobody can tell it when they have gone."""
         if self not in waiter.budgets or self.line[0][1] is waiter:
             return None
-        quota = self.quota
-        ahead = sum(spent for ticket, _, spent in self.line if ticket < waiter.ticket)
+        quota, ahead = self.quota, self._cost_ahead(waiter)
         spacing = int(max(ahead - max(quota.burst - cost, 0), 0) * self.step(quota, now))
         first = self.admit(quota, now, self.line[0][2], False)
         return max(max(self._planned(quota, now), now) + spacing, first, now + line.LEAST_WAIT)
@@ -132,6 +142,9 @@ class StoredBudget(Budget):
         if self.share < 1:
             ends.append(self.cut_at + int(1000 * self._beat(quota)))
         return min(max(ends) + SECOND, -NEVER)
+
+    def _cost_ahead(self, waiter: Waiter) -> float:
+        return sum(cost for ticket, _, cost in self.line if ticket < waiter.ticket)
 
 
 Record = TypeVar("Record", StoredRate, StoredBudget)
@@ -196,6 +209,12 @@ def _attempt(charges: list[tuple[StoredBudget, Step]], request: Request, now: in
     waiter = FarWaiter(request.ticket or max(now // 1000, last + 1))  # in order of arrival, in every line
     for budget, _ in charges:
         budget.seat(waiter)
+    # At thousands a second, waiting for each sleeper ahead to come back would leave the quota unused.
+    if last and all(budget.covers(waiter, step.amount, now) for budget, step in charges):
+        for budget, step in charges:
+            budget.admit(budget.quota, now, step.amount)
+        line.leave(waiter, now)
+        return 0, 0, False
     if not (due := line.attempt(needs, waiter, now)):
         return 0, 0, False
     for budget, step in charges:

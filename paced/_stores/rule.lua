@@ -271,25 +271,35 @@ local function turn_in_line(b, ticket, turn)
   return max(estimate, now + LEAST_WAIT)
 end
 
-local function soonest(b, ahead, cost)
+local function cost_ahead(b, ahead)
   local costs = 0
   for at = 1, ahead do costs = costs + b.line[at].cost end
-  local spacing = floor(max(costs - max(b.quota.burst - cost, 0), 0) * step_of(b))
+  return costs
+end
+
+local function covers(b, ticket, cost)
+  local ahead = find(b, ticket)
+  local costs, late = cost_ahead(b, ahead) + cost, min(now - planned_at(b), CATCH_UP)
+  return (ahead == 0 or costs * step_of(b) <= late) and admit(b, costs, false) == 0
+end
+
+local function soonest(b, ahead, cost)
+  local spacing = floor(max(cost_ahead(b, ahead) - max(b.quota.burst - cost, 0), 0) * step_of(b))
   local first = admit(b, b.line[1].cost, false)
   return max(max(planned_at(b), now) + spacing, first, now + LEAST_WAIT)
 end
 
 -- Returns the wait, the ticket, and whether a key's budget refused.
 local function attempt(needs, ticket, longest_sleep)
-  if ticket == 0 then
-    ticket = floor(now / 1000)
-    for _, need in ipairs(needs) do
-      local line = need.budget.line
-      if line[1] then ticket = max(ticket, line[#line].ticket + 1) end
-    end
-  end
-  local due, for_key = 0, false
+  local last = 0
   for _, need in ipairs(needs) do
+    local line = need.budget.line
+    if line[1] then last = max(last, line[#line].ticket) end
+  end
+  if ticket == 0 then ticket = max(floor(now / 1000), last + 1) end
+  local due, for_key, covered = 0, false, last > 0 and ticket ~= NO_WAITER
+  for _, need in ipairs(needs) do covered = covered and covers(need.budget, ticket, need.cost) end
+  for _, need in ipairs(covered and {} or needs) do
     need.turn = turn_in_line(need.budget, ticket, admit(need.budget, need.cost, false))
     due, for_key = max(due, need.turn), for_key or (need.keyed and need.turn > 0)
   end

@@ -18,6 +18,7 @@ from paced._stores.store import NO_KEY, Account, Charge, Store
 
 # Nobody can wake a waiter in another process, so it asks again this soon, to learn of a refund or a `set`.
 LONGEST_SLEEP = 200 * _clock.MILLISECOND
+EAGER_SLEEP, EAGER_FOR = 10 * _clock.MILLISECOND, 60 * _clock.SECOND  # after a refund, since more will follow
 POLL_GAP = 2 * _clock.MILLISECOND  # with many lanes they sleep longer, to ask only this often between them
 LEAST_LATE = 10 * _clock.MILLISECOND
 
@@ -28,6 +29,7 @@ class SharedAccount(Account):
         self.slot, self.figures = slots.of_rate(name), figures_of(quota)
         self.made_at = _clock.now()
         self.overruled_by = b""
+        self.eager_until = 0
 
     def step(self, kind: int, budget: str, amount: float, mark: int = 0) -> Step:
         return Step(kind, self.slot, budget, self.figures, _clock.now() - self.made_at, amount, mark)
@@ -113,6 +115,10 @@ class SharedStore(Store):
     def settle(self, account: Account, key: Hashable, started: int, difference: float) -> None:
         account, budget = _find(account, key)
         self._link.post(partial(account.step, messages.SETTLE, budget, difference, started))
+        if difference < 0:
+            was_eager, account.eager_until = account.eager_until > _clock.now(), _clock.now() + EAGER_FOR
+            if not was_eager:
+                self._lanes.wake(account.slot)
 
     def pause(self, account: Account, key: Hashable, wait: int) -> None:
         self._hold(messages.PAUSE_ALL if key is NO_KEY else messages.PAUSE, account, key, wait, 0)
@@ -144,10 +150,13 @@ class SharedStore(Store):
             self._lanes.leave(waiter)
 
     def _ask(self, costs: Costs, ticket: int, again: bool = True) -> tuple[Reply, int] | None:
-        charges: list[Note] = [
-            partial(account.step, kind, budget, cost) for budget, (account, kind, cost) in costs.items()
-        ]
-        answer = self._link.ask(charges, ticket, max(LONGEST_SLEEP, len(self._lanes.lanes) * POLL_GAP))
+        charges: list[Note] = []
+        sleep, now = LONGEST_SLEEP, _clock.now()
+        for budget, (account, kind, cost) in costs.items():
+            charges.append(partial(account.step, kind, budget, cost))
+            if account.eager_until > now:
+                sleep = EAGER_SLEEP
+        answer = self._link.ask(charges, ticket, max(sleep, len(self._lanes.lanes) * POLL_GAP))
         if answer is None:
             return None
         reply, asked_at = answer
@@ -181,7 +190,7 @@ def _by_budget(charges: Sequence[Charge]) -> Costs:
 
 def _refuse(waiter: Waiter | None, due: int, for_key: bool) -> int:
     if waiter:
-        waiter.ticket = waiter.ticket or next(line._tickets)
+        waiter.ticket = waiter.ticket or next(line.tickets)
         waiter.due, waiter.for_key = due, for_key
     return due
 

@@ -253,3 +253,14 @@ def test_weights_keys_and_settling_combine(make):
     view = tokens.weighted(lambda item: item[1]).per_key(lambda item: item[0])
     paced.PacedWorkStream([("a", 90), ("b", 90)], lambda item: paced.settle(tokens, 30), rate=view).run()
     assert [tokens.try_acquire(cost, key=key) for key in "ab" for cost in (71, 70)] == [False, True] * 2
+
+
+def test_refunds_speed_a_stream_up(make):
+    tokens = make("10,000/s")
+
+    def work(_):
+        time.sleep(0.002)
+        paced.settle(tokens, 10)
+
+    stream = paced.PacedWorkStream(range(40), work, rate=tokens.weighted(lambda _: 5000))
+    assert seconds_for(stream.run) < 4  # 20 s without refunds, and 8 s if they were noticed late

@@ -7,11 +7,9 @@ import pytest
 import paced
 from paced import Rate
 from paced._rules.quota import Quota
-from paced._stores import messages, records
-from paced._stores.messages import Request, Step, figures_of
+from paced._stores.messages import NO_WAITER
+from tests.stores.test_lines import SECOND, Records
 from tests.stores.watching import eventually
-
-SECOND = 10**9
 
 
 def starts(rate):
@@ -30,14 +28,10 @@ def test_the_stricter_figures_hold_for_both(url, name, strict_first, caplog):
 
 
 def test_stricter_figures_lapse_after_their_last_use_and_what_was_spent_stays():
-    rows = {}
+    store = Records()
 
     def take(limit, cost, at):
-        figures = figures_of(Quota(limit, 86400 * SECOND, limit))
-        request = Request([Step(messages.CHARGE, "a", "a:all", figures, 0, cost)], longest_sleep=1)
-        reply, changed = records.apply(request, rows, at * SECOND)
-        rows.update((slot, record) for slot, record, _ in changed)
-        return not reply.wait
+        return not store.ask(at * SECOND, Quota(limit, 86400 * SECOND, limit), cost, NO_WAITER).wait
 
     assert take(5, 5, at=100)
     assert not take(20, 1, at=109)

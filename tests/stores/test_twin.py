@@ -45,7 +45,7 @@ def random_figures(pick):
     return figures_of(Quota(limit, period, burst, pick.choice([0, 0.01]), pick.random() < 0.5))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_the_script_and_the_rule_agree(redis_url, name, seed):
     pick, twins, seen = random.Random(seed), Twins(redis_url), Counter()
     figures = {f"{name}:{n}": random_figures(pick) for n in range(2)}
