@@ -1,11 +1,13 @@
 """Where a rate's budgets are kept: in this process, or somewhere that many processes share."""
 
 from collections.abc import Hashable
+from functools import lru_cache
 from importlib import import_module
+from weakref import WeakValueDictionary
 
 from paced._stores.store import Store
 
-_opened: dict[Hashable, Store] = {}
+_opened: WeakValueDictionary[Hashable, Store] = WeakValueDictionary()
 
 
 def open_store(url: str) -> Store:
@@ -15,9 +17,16 @@ def open_store(url: str) -> Store:
     parsed = address.parse(url)
     place = import_module(f"paced._stores.{parsed.kind}").locate(parsed)
     identity = parsed.kind, place.identity, parsed.max_outage
-    if identity not in _opened:
-        _opened.setdefault(identity, shared.SharedStore(place, parsed.max_outage))
-    return _opened[identity]
+    store = _opened.get(identity) or _opened.setdefault(
+        identity, shared.SharedStore(place, parsed.max_outage)
+    )
+    return _keep(store)
+
+
+@lru_cache(maxsize=8)
+def _keep(store: Store) -> Store:
+    """The latest stores stay connected even with no rate left, for code that makes a Rate for each call."""
+    return store
 
 
 def absolute_url(url: str) -> str:

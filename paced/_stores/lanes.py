@@ -4,9 +4,11 @@ Of those who wait for the same budgets, only the first stands in the store's lin
 are woken in turn. So a thousand waiters cost the store no more than one, and processes get even shares.
 """
 
+import os
 import threading
 from collections import OrderedDict
 from itertools import count
+from weakref import WeakSet
 
 from paced import _clock
 from paced._rules.line import GRACE, Waiter
@@ -28,9 +30,10 @@ class Standing:
 
 class Lanes:
     def __init__(self) -> None:
-        self.clear()
+        self._clear()
+        _all.add(self)
 
-    def clear(self) -> None:
+    def _clear(self) -> None:
         self._lock = threading.RLock()
         self._numbers = count()
         self.lanes: dict[Lane, OrderedDict[Waiter, Standing]] = {}
@@ -86,3 +89,15 @@ class Lanes:
                 standing.due, standing.parked = _clock.now(), False
                 waiter.wake()
                 return
+
+
+_all: WeakSet[Lanes] = WeakSet()
+
+
+def _forget_the_parents_waiters() -> None:
+    for lanes in list(_all):
+        lanes._clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents_waiters)

@@ -5,6 +5,7 @@ Connecting, and sending notes that nobody carries, fall to a courier thread, whi
 something to do. It is no daemon, so a process that pauses a rate and exits has paused it.
 """
 
+import atexit
 import logging
 import os
 import threading
@@ -12,6 +13,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from weakref import WeakSet
 
 from paced import _clock
 from paced._stores import messages
@@ -25,16 +27,19 @@ Note = Callable[[], Step]  # made into a step as it is sent, since its times cou
 
 log = logging.getLogger("paced")
 
+_links: "WeakSet[Link]" = WeakSet()
+_held_for_fork: list["Link"] = []
+_inherited: list[Connection] = []  # a parent's: closing one would close it there too
+
 
 class Link:
     def __init__(self, place: Place, max_outage: float) -> None:
         self._place, self._max_outage = place, max_outage
-        self._inherited: list[Connection] = []
         self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._leave_to_parent)
-            if place.close_to_fork:
-                os.register_at_fork(before=self._close_to_fork, after_in_parent=self._reopen)
+        _links.add(self)
+
+    def __del__(self) -> None:
+        self._disconnect()
 
     def _reset(self) -> None:
         self._connection: Connection | None = None
@@ -45,8 +50,12 @@ class Link:
         self._tried = threading.Event()  # set when the courier's next try has ended
         self._fault: Exception | None = None  # the last, until an exchange succeeds
         self._down_since = self._failed_at = 0
-        self._reported = self._forking = False
+        self._reported = False
         self._sent_at = 0  # of the last request
+
+    @property
+    def down(self) -> bool:
+        return self._fault is not None
 
     def post(self, note: Note) -> None:
         """Send soon, and before anything asked later. Never blocks."""
@@ -167,22 +176,43 @@ class Link:
                 return self._fault
         return None
 
-    def _close_to_fork(self) -> None:
-        if self._talking.acquire(timeout=5 * BRIEF):
-            self._forking = True
-            self._disconnect()
-
-    def _reopen(self) -> None:
-        if self._forking:
-            self._forking = False
-            self._talking.release()
-
-    def _leave_to_parent(self) -> None:
-        if self._connection is not None:
-            self._inherited.append(self._connection)  # never closed here, which would end the parent's
-        self._reset()
-
 
 def _safe_to_repeat(step: Step) -> bool:
     """A refund that arrived twice would break the limit, and a place in line lapses by itself."""
     return step.kind != messages.LEAVE and not (step.kind == messages.SETTLE and step.amount < 0)
+
+
+def _before_fork() -> None:
+    for link in list(_links):
+        if link._place.close_to_fork and link._talking.acquire(timeout=5 * BRIEF):
+            _held_for_fork.append(link)
+            link._disconnect()
+
+
+def _after_fork_in_parent() -> None:
+    while _held_for_fork:
+        _held_for_fork.pop()._talking.release()
+
+
+def _after_fork_in_child() -> None:
+    _held_for_fork.clear()
+    for link in list(_links):
+        if link._connection is not None:
+            _inherited.append(link._connection)
+        link._reset()
+
+
+@atexit.register
+def _close_all() -> None:
+    for link in list(_links):
+        if link._notes and not link.down:  # from another exit handler, too late for a courier
+            link._try_once()
+        if link._talking.acquire(timeout=BRIEF):
+            link._disconnect()
+            link._talking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
+    )

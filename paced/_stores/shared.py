@@ -1,6 +1,5 @@
 """A store that other processes use too: all that SQLite, PostgreSQL and Redis have in common."""
 
-import os
 from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import cast
@@ -59,8 +58,6 @@ class SharedStore(Store):
         self._lanes = Lanes()
         self._places: dict[Waiter, Costs] = {}  # of those with a ticket
         self._usual_trip = 0.0
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._lanes.clear)
 
     def account(self, name: str | None, quota: Quota) -> Account:
         assert name is not None
@@ -144,7 +141,7 @@ class SharedStore(Store):
         standing = self._lanes.standings.get(waiter)
         costs = self._places.pop(waiter, {})
         if standing is not None:
-            if standing.ticket:
+            if standing.ticket and not self._link.down:  # else its place will have lapsed
                 for budget, (account, _, _) in costs.items():
                     self._link.post(partial(account.step, messages.LEAVE, budget, 0, standing.ticket))
             self._lanes.leave(waiter)

@@ -3,6 +3,7 @@ import pytest
 from paced import Rate, StoreError
 from paced._stores import open_store
 from tests import needs
+from tests.servers.redis import Redis
 from tests.stores.watching import elsewhere
 
 
@@ -82,3 +83,19 @@ def test_a_missing_extra_gives_the_install_command(module, extra):
             print(error)
     """
     assert f'pip install ".[{extra}]"' in elsewhere(code, module=module, extra=extra)
+
+
+def test_stores_that_are_no_longer_used_are_closed(tmp_path):
+    code = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        print(sum(Rate(1, name="a", store=f"sqlite:///{folder}/{n}.db").try_acquire() for n in range(60)))
+    """
+    assert elsewhere(code, folder=str(tmp_path)) == "60"
+
+
+def test_redis_on_a_unix_socket(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("socket")
+    with Redis(folder, "--unixsocket", folder / "redis") as server:
+        assert Rate("1/hour", name="a", store=f"unix://{folder}/redis").try_acquire()
+        assert not Rate("1/hour", name="a", store=server.url).try_acquire()

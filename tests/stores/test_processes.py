@@ -137,3 +137,9 @@ def test_a_copy_finds_the_same_file_from_another_folder(tmp_path, monkeypatch):
     os.mkdir("other")
     monkeypatch.chdir("other")
     assert not pickle.loads(pickle.dumps(rate)).try_acquire()
+
+
+def test_a_pause_from_an_exit_handler_is_delivered(url, name):
+    code = 'import atexit; atexit.register(Rate("100/s", name=name, store=url).pause, 60)'
+    elsewhere(code, url=url, name=name)
+    assert not Rate("100/s", name=name, store=url).try_acquire()

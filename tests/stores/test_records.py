@@ -103,3 +103,13 @@ def test_an_uncontended_acquire_is_one_round_trip_to_redis(redis_url, name):
         assert 100 <= client.info("stats")["total_reads_processed"] - before <= 105
         client.script_flush()
     assert [rate.try_acquire(500), rate.try_acquire(499)] == [False, True]
+
+
+def test_extreme_figures_fit(url, name):
+    decade = 10 * 365 * 86400
+    vast, tiny = Rate(1e18, per=1e-9, name=name, store=url), Rate(1, per=decade, name=f"{name}2", store=url)
+    assert vast.try_acquire(1e18)
+    assert tiny.weighted(int, oversize="debt").try_acquire(1e18)
+    tiny.pause(decade)
+    with pytest.raises(TimeoutError):
+        tiny.acquire(timeout=0.05)
