@@ -1,9 +1,11 @@
 """Connections to the database that holds the runs."""
 
+import os
 import sqlite3
 import time
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import sqlalchemy as sa
 from dbos import DBOS
@@ -15,6 +17,7 @@ DBOS_SCHEMA = "paced_graph"  # on PostgreSQL; apart from that of any DBOS applic
 OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 _SETUP_LOCK = 0x7061636564_01
 _BUSY_SECONDS = 30
+_forkable: WeakSet[sa.Engine] = WeakSet()
 
 
 def parse_url(text: Any) -> sa.URL:
@@ -82,6 +85,8 @@ class Database:
                 isolation_level="READ COMMITTED",
             )
             sa.event.listen(self.engine, "connect", _tune_postgres)
+        if not hurried:
+            _forkable.add(self.engine)
 
     def prepare(self) -> None:
         """Create the tables if there are none."""
@@ -135,3 +140,14 @@ def _tune_postgres(connection: Any, _: object) -> None:
 
 def _refuse(*_: object) -> None:
     raise RuntimeError("the Engine is closed; open another, and find runs again with engine.get(run.id)")
+
+
+def _drop_connections(close: bool) -> None:
+    for engine in list(_forkable):
+        engine.dispose(close=close)
+
+
+if hasattr(os, "register_at_fork"):  # a web server may open an Engine to submit runs, and then fork
+    os.register_at_fork(
+        before=lambda: _drop_connections(True), after_in_child=lambda: _drop_connections(False)
+    )

@@ -1,6 +1,7 @@
 """A job's rates, made to hold across all workers. Only this file knows how rates work inside."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,7 +13,7 @@ from paced._rates.rate import pace_of
 from paced._rules.line import Waiter
 from paced._stores import open_store
 from paced._stores.memory import MEMORY
-from paced._stores.store import Account
+from paced._stores.store import NO_KEY, Account
 
 _LEAST_TOLERANCE = 2_000_000  # nanoseconds
 
@@ -62,6 +63,21 @@ class SharedPace:
         self.pace = Pace(charged)
         margin = min(int(each.account.quota.period * each.account.quota.margin) for each in charged)
         self.tolerance = max(margin // 2, _LEAST_TOLERANCE)
+        self._booked: dict[Hashable, int] = {}
+        self._tidy_at = 100
+        self._lock = threading.Lock()
+
+    def book(self, claim: Claim, earliest: int, now: int) -> int:
+        """When a postponed start should come back: after the others of its key, so they don't all at once."""
+        keys = self.pace.lane(claim)
+        gap = max(cost * account.quota.step for account, key, cost in claim if key is not NO_KEY)
+        with self._lock:
+            if len(self._booked) >= self._tidy_at:
+                self._booked = {each: until for each, until in self._booked.items() if until > now}
+                self._tidy_at = 2 * len(self._booked) + 100
+            when = max(self._booked.get(keys, 0), earliest)
+            self._booked[keys] = when + int(gap)
+        return when
 
     def turn(self, args: list[Any], kwargs: dict[str, Any]) -> "Turn":
         """Raises what the cost and key functions raise."""
@@ -75,12 +91,15 @@ class Turn:
         self._shared, self._pace, self._claim = shared, shared.pace, claim
         self._bell = ThreadBell()
         self._waiter = Waiter(self._bell.ring)
-        self._due = self._granted = 0
+        self._since = self._due = self._granted = _clock.now()
         self._receipt: Receipt = 0
 
-    @property
-    def waits_for_key(self) -> bool:
-        return self._waiter.for_key
+    def postponement(self, longest_wait: float) -> float:
+        """If its key is more than `longest_wait` away: in how many seconds to come back. Else 0."""
+        now = _clock.now()
+        if not self._waiter.for_key or max(self._due - now, now - self._since) < longest_wait * _clock.SECOND:
+            return 0
+        return max(self._shared.book(self._claim, self._due, now) - now, 1) / _clock.SECOND
 
     def take(self) -> bool:
         self._due = self._pace.attempt(self._claim, self._waiter)

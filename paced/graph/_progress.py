@@ -59,9 +59,7 @@ UPDATE_HELD = _UPDATE.where(steps.c.task == sa.bindparam("_task"))
 _BRANCH_DONE = _UPDATE.values(remaining=steps.c.remaining - 1).returning(steps.c.remaining)
 HELD = sa.select(*STEP_COLUMNS).where(steps.c.task == sa.bindparam("_task"))
 _ACTIVE = sa.select(steps.c.node).where(_IN_RUN, _state_in(ACTIVE)).limit(1)
-_OPENING = (
-    sa.select(*STEP_COLUMNS).where(_IN_RUN, _state_in((OPENING,))).order_by(steps.c.node.desc()).limit(1)
-)
+_OPENING = sa.select(*STEP_COLUMNS).where(_IN_RUN, _state_in((OPENING,))).limit(8)
 _STOPPED = sa.select(*STEP_COLUMNS).where(_IN_RUN, _state_in(STOPPED))
 _RESULTS = sa.select(steps.c.at, steps.c.result, steps.c.branches).where(
     _OF_NODE, steps.c.at >= sa.bindparam("_at"), steps.c.at < sa.bindparam("_last")
@@ -145,9 +143,10 @@ class Progress:
         self._heir = heir
         self._leave(step.node, step.at)
         if self._allowance == BRANCHES_AT_ONCE:  # its branch has ended: take another, if any is unopened
-            row = self._connection.execute(_OPENING, {"_run": self._run}).first()
-            if row:
-                self._open_further(Step.of(row, self._inputs), most=1)
+            # An ORDER BY would make SQLite scan the whole run.
+            if forks := self._connection.execute(_OPENING, {"_run": self._run}).all():
+                innermost = max(forks, key=lambda row: row.node)
+                self._open_further(Step.of(innermost, self._inputs), most=1)
         return True
 
     def fail(self, step: Step, error: BaseException, tags: Counter[Any] | None = None) -> bool:
@@ -166,9 +165,11 @@ class Progress:
             return self._write(step, StepState.RETRYING, note, **record)
         return self._queue(step, StepState.RETRYING, note, delay=wait, **record)
 
-    def requeue(self, step: Step, *, first: bool = True) -> bool:
-        """Give the step to a new task."""
-        return self._queue(step, OPENING if step.node.kind in FORKS else StepState.QUEUED, first=first)
+    def requeue(self, step: Step, delay: float = 0) -> bool:
+        """Give the step to a new task, at the front of its lane."""
+        return self._queue(
+            step, OPENING if step.node.kind in FORKS else StepState.QUEUED, delay=delay, first=True
+        )
 
     def recover(self, step: Step) -> None:
         """The step's task is lost."""
@@ -329,6 +330,6 @@ def _hashable(tag: Any) -> Any:
 
 
 def _describe(error: BaseException) -> str:
-    summary = "".join(traceback.format_exception_only(error)).strip()
+    summary = "; ".join(line.strip() for line in traceback.format_exception_only(error))
     trace = "".join(traceback.format_exception(error))
     return _values.wrap({"summary": summary[:_LONGEST_ERROR], "traceback": trace[-_LONGEST_ERROR:]})

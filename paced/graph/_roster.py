@@ -19,9 +19,10 @@ from paced.graph._tables import workers
 @dataclass
 class Profile:
     joined: float
-    slots: int
     takeover: float
-    served: dict[str, int | None]  # each job's concurrency
+    served: dict[
+        str, tuple[int, int | None]
+    ]  # for each job: how many tasks it would claim, and its concurrency
     known: list[str]  # also the jobs of queues that it doesn't serve
 
 
@@ -75,20 +76,23 @@ class Roster:
             for member in self.others.values()
         )
 
+    def serves(self, job: str) -> bool:
+        return any(job in profile.served for profile in self._profiles())
+
     def knows(self, job: str) -> bool:
         return any(job in profile.known for profile in self._profiles())
 
     def limits(self) -> dict[str, tuple[int, int | None]]:
         """For each job served here: how many tasks a worker may claim, and how many all may together.
 
-        DBOS keeps one pair for all workers, so each must arrive at the same: the most slots that any has,
+        DBOS keeps one pair for all workers, so each must arrive at the same: the most that any would claim,
         and the concurrency that the newest code asks for.
         """
         limits = {}
         for job in list(self.profile.served):
             serving = [profile for profile in self._profiles() if job in profile.served]
             newest = max(serving, key=lambda profile: profile.joined)
-            limits[job] = max(profile.slots for profile in serving), newest.served[job]
+            limits[job] = max(profile.served[job][0] for profile in serving), newest.served[job][1]
         return limits
 
     def _profiles(self) -> list[Profile]:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from paced.graph import _values
 from paced.graph._inputs import Inputs, NotYet
+from paced.graph._placeholders import GraphError
 from paced.graph._plan import FORKS, Indexes, Node
 from paced.graph._progress import read_tags
 from paced.graph._tables import RunState, StepState, spell_at
@@ -136,7 +137,7 @@ class _Reader:
     def _known_branches(self, fork: Node, at: Indexes) -> int | None:
         try:
             return self._inputs.branches(fork, at)
-        except NotYet:
+        except (NotYet, GraphError):  # an unfit list fails the run only if it gets there
             return None
 
 

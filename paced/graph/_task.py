@@ -30,7 +30,8 @@ log = logging.getLogger("paced.graph")
 TIME_SLICE = 0.25  # an older task takes on no more steps, so that long chains don't keep other runs waiting
 LOOK_UP_EVERY = 0.2  # while waiting: at the worker's closing, at other workers' room, at cancellation
 LONGEST_NAP = 0.5  # a longer backoff waits in DBOS, which has no thread waiting but is up to a second late
-LONGEST_WAIT_FOR_KEY = 1.0  # then the step goes to the back of its lane, and other keys get a turn
+LONGEST_WAIT_FOR_KEY = 1.5  # likewise, so that other keys' steps can be claimed
+LONGEST_WAIT_FOR_RATE = 1.0  # between asking again
 
 
 @dataclass
@@ -50,8 +51,8 @@ class Workplace:
 class _HandBack(Exception):
     """The step should wait in its lane, not here."""
 
-    def __init__(self, first: bool = True) -> None:
-        self.first = first
+    def __init__(self, delay: float = 0) -> None:
+        self.delay = delay
 
 
 class _Lost(Exception):
@@ -76,7 +77,7 @@ class Task:
                     step, begun = self._attempt(step, begun)
                 except _HandBack as reason:
                     assert step is not None
-                    self._change(functools.partial(Progress.requeue, step=step, first=reason.first))
+                    self._change(functools.partial(Progress.requeue, step=step, delay=reason.delay))
                     return
                 except _Lost:  # or a commit succeeded whose answer was lost, and the task holds the next
                     step, begun = self._look_up(), False
@@ -157,6 +158,8 @@ class Task:
         jobs = self._place.jobs
         if name not in jobs or name in self._place.paces or self._place.closing.is_set():
             return False
+        if self._place.slots.urgently_wanted:  # by a step whose rate would go unused
+            return False
         limited = name != self._own_job and (
             jobs[name].concurrency or jobs[self._own_job or name].concurrency
         )
@@ -169,7 +172,7 @@ class Task:
     def _begin_at_pace(self, step: Step, turn: Turn) -> None:
         """Commit to the start last, with the slot in hand, but hold no slot while waiting for it."""
         begun = False
-        since = looked = time.monotonic()
+        looked = time.monotonic()
         try:
             while True:
                 if not self._place.slots.has_room:
@@ -187,12 +190,11 @@ class Task:
                     begun = True
                     continue
                 self._release_slot()
-                turn.wait(5 * LOOK_UP_EVERY)
-                now = time.monotonic()
-                if turn.waits_for_key and now - since > LONGEST_WAIT_FOR_KEY:
-                    raise _HandBack(first=False)
-                if now - looked > LOOK_UP_EVERY:
-                    looked = now
+                if delay := turn.postponement(LONGEST_WAIT_FOR_KEY):
+                    raise _HandBack(delay)
+                turn.wait(LONGEST_WAIT_FOR_RATE)
+                if time.monotonic() - looked > LOOK_UP_EVERY:
+                    looked = time.monotonic()
                     if self._is_unwanted():
                         raise _HandBack
         finally:
@@ -202,7 +204,9 @@ class Task:
         place = self._place
         if not self._has_slot and not place.closing.is_set():
             self._has_slot = place.slots.take(
-                lambda: place.closing.is_set() or place.others_have_room(job), LOOK_UP_EVERY
+                lambda: place.closing.is_set() or place.others_have_room(job),
+                LOOK_UP_EVERY,
+                urgent=job in place.paces,
             )
         if not self._has_slot or place.closing.is_set():
             raise _HandBack

@@ -44,7 +44,7 @@ def mind_strays(
     """Deal with steps of these graphs whose job no live worker has, as after a deploy."""
     for lane in ledger.lanes.with_work(unregistered_too=True):
         name = job_of_lane(lane)
-        if name is None or roster.knows(name):
+        if name is None or name in roster.profile.known or roster.serves(name):
             continue
         spent = []
         for task in ledger.lanes.waiting_in(lane):
@@ -56,7 +56,7 @@ def mind_strays(
                     if job := defined(name):
                         adopt(job)
                         break
-                    if _waited_enough(roster, run.started_at, task):
+                    if not roster.knows(name) and _waited_enough(roster, run.started_at, task):
                         cause = f'no worker has the job "{name}" any more; define it again, and retry the run'
                         ledger.change(step.run, partial(Progress.fail, step=step, error=LookupError(cause)))
         ledger.lanes.discard(spent)

@@ -30,6 +30,7 @@ log = logging.getLogger("paced.graph")
 
 QUICKEST_LOOK, SLOWEST_LOOK = 0.002, 0.1  # seconds between looks for work
 SWEEP_EVERY = 2.0
+KEYED_CLAIMS = 64  # steps that wait for one key must leave room for those of others
 _open: set["Worker"] = set()
 
 
@@ -51,19 +52,18 @@ class Worker:
         self._pid = os.getpid()
         self._bell, self._closing, self._drained = threading.Event(), threading.Event(), threading.Event()
         self._tasks = 0
+        self._opened = 0.0  # when forks were last told to open further
         self._tasks_changed = threading.Condition()
         self._limits: dict[str, tuple[int, int | None]] = {}
         self._threads: list[threading.Thread] = []
         with ExitStack() as undo:
-            self._runtime = Runtime(self._perform)
-            database, own_line = Database(url, hurried=True), Database(url, hurried=True)
-            undo.enter_context(closing(database))
-            undo.enter_context(closing(own_line))  # heartbeats don't queue behind steps
-            undo.callback(self._leave)
-            undo.callback(self._runtime.close, patience=5)
+            database = undo.enter_context(closing(Database(url, hurried=True)))
+            own_line = undo.enter_context(closing(Database(url, hurried=True)))  # so steps delay no heartbeat
             self._ledger = Ledger(database, self.look_for_work)
-            profile = Profile(time.time(), settings.slots, settings.takeover, {}, [])
-            self._roster = Roster(own_line, self._id, profile)
+            self._roster = Roster(own_line, self._id, Profile(time.time(), settings.takeover, {}, []))
+            undo.callback(self._try, lambda: self._roster.remove([self._id]))
+            self._runtime = Runtime(self._perform)
+            undo.callback(self._runtime.close, patience=5)
             self._place = Workplace(
                 self._ledger,
                 Slots(settings.slots),
@@ -109,10 +109,12 @@ class Worker:
     def _learn(self, job: Job[..., Any]) -> None:
         profile, queues = self._roster.profile, self._settings.queues
         if queues is None or job.queue in queues:
+            claims = self._settings.slots
             if job._rates:
-                self._place.paces[job.name] = SharedPace(job._rates, full_url(self._url))
+                shared = self._place.paces[job.name] = SharedPace(job._rates, full_url(self._url))
+                claims = max(claims, KEYED_CLAIMS) if shared.pace.keyed else claims
             self._place.jobs[job.name] = job
-            profile.served = {**profile.served, job.name: job.concurrency}
+            profile.served = {**profile.served, job.name: (claims, job.concurrency)}
         profile.known = [*profile.known, job.name]
 
     def _perform(self, task: str, lane: str) -> None:
@@ -131,15 +133,22 @@ class Worker:
         pause = QUICKEST_LOOK
         while not self._closing.is_set():
             self._bell.clear()
-            if self._place.slots.has_room and not self._try(self._wake_lanes):
+            if not self._place.slots.has_line and not self._try(self._wake_lanes):
                 self._closing.wait(1)
             time.sleep(QUICKEST_LOOK)
             pause = QUICKEST_LOOK if self._bell.wait(pause) else min(2 * pause, SLOWEST_LOOK)
 
     def _wake_lanes(self) -> None:
-        for lane in self._ledger.lanes.with_work():
-            if lane == FORKS_LANE or job_of_lane(lane) in self._limits:
-                self._runtime.wake(lane)
+        lanes = {job_of_lane(lane): lane for lane in self._ledger.lanes.with_work()}
+        has_room, now = self._place.slots.has_room, time.monotonic()
+        jobs = [job for job in lanes if job is not None and job in self._limits]
+        for job in jobs:
+            if has_room or not self._roster.others_have_room(job):
+                self._runtime.wake(lanes[job])
+        # A branch that ends opens the next more cheaply, so forks get no hurry while steps are waiting.
+        if FORKS_LANE in lanes.values() and has_room and (not jobs or now - self._opened > SLOWEST_LOOK):
+            self._opened = now
+            self._runtime.wake(FORKS_LANE)
 
     def _beat(self) -> None:
         self._roster.beat(has_room=self._place.slots.has_room and not self._closing.is_set())
@@ -164,9 +173,6 @@ class Worker:
             self._ledger.delete_old(self._graphs, *ages) | self._ledger.lanes.discard_finished()
         ):
             self._closing.wait(0.01)
-
-    def _leave(self) -> None:
-        self._try(lambda: self._roster.remove([self._id]))
 
     def _start(self, name: str, target: Callable[[], None]) -> None:
         self._threads.append(

@@ -10,6 +10,7 @@ from aiolimiter import AsyncLimiter
 
 from tests import needs
 
+# ruff: noqa: E402
 needs.module("dbos")
 
 from paced.graph import Engine, Graph, GraphError, RunNotFound, arg, each, job, parallel, result, serial

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from tests import needs
 
+# ruff: noqa: E402
 needs.module("dbos")
 
 from paced.graph import Graph, RunFailed, arg, each, job, parallel, serial

@@ -13,6 +13,7 @@ import pytest
 
 from tests import needs
 
+# ruff: noqa: E402
 needs.module("dbos")
 
 from paced import Retry, Throttled, count_tag
@@ -346,9 +347,13 @@ def test_listing(engine_for, url):
 
 def rows_in(url):
     with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
-        tables = (
-            "paced_graph_runs paced_graph_inputs paced_graph_steps workflow_status workflow_input".split()
-        )
+        tables = [
+            "paced_graph_runs",
+            "paced_graph_inputs",
+            "paced_graph_steps",
+            "workflow_status",
+            "workflow_input",
+        ]
         return sum(connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables)
 
 

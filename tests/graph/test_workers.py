@@ -10,6 +10,7 @@ import pytest
 
 from tests import needs
 
+# ruff: noqa: E402
 needs.module("dbos")
 
 from paced.graph import RunFailed
@@ -183,7 +184,8 @@ def test_a_deploy_strands_no_run(sqlite_cluster):
     worker.kill()
     cluster.open_gate("held")
 
-    code = "from paced.graph import *\n@job\ndef gated(name): return 'new'\n{}\nheld = Graph('held', gated.step(0))"
+    code = "from paced.graph import *\n@job\ndef gated(name): return 'new'\n{}\n"
+    code += "held = Graph('held', gated.step(0))"
     (cluster.folder / "without_echo.py").write_text(code.format(""))
     worker = cluster.add_worker(module="without_echo")
     with pytest.raises(RunFailed, match='no worker has the job "echo" any more'):

@@ -1,0 +1,148 @@
+"""The command, the tree, the flowchart, the example and the docs."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests import needs
+
+# ruff: noqa: E402
+needs.module("dbos")
+
+from paced import count_tag
+from paced.graph import Graph, RunFailed, arg, each, job, parallel, result, serial
+from paced.graph._command import main
+from tests.graph.cluster import COMMAND
+from tests.scripts import environment, run_example, run_page, run_python
+
+
+@job
+def load():
+    return list(range(14))
+
+
+@job
+def check(n):
+    count_tag("checked")
+    if n == 12:
+        raise ValueError("bad\n\x1b[2Jrow")
+
+
+@job
+def report(*_):
+    pass
+
+
+AUDIT = Graph("audit", serial(load.step(), parallel(each(result(load), check), report.step()), report.step()))
+
+
+@pytest.fixture
+def failed_run(engine_for, sqlite_url, monkeypatch):
+    monkeypatch.setenv("PACED_DATABASE", sqlite_url)
+    with engine_for(AUDIT) as engine, pytest.raises(RunFailed):
+        engine.start(AUDIT, name="March").wait(30)
+    return engine_for().list()[0]
+
+
+@pytest.fixture
+def paced(capsys):
+    def run(*arguments):
+        assert main(arguments) == 0
+        return re.sub(r"  [\d.]+ m?s", "", capsys.readouterr().out)
+
+    return run
+
+
+def test_show_draws_a_tree_that_keeps_the_failures_of_a_long_list(failed_run, paced):
+    assert paced("show", failed_run.id).splitlines() == [
+        f"March (audit)  failed  run {failed_run.id}",
+        "└─ serial  failed",
+        "   ├─ load  succeeded",
+        "   ├─ parallel  failed",
+        "   │  ├─ each(result(load))  failed",
+        *(f"   │  │  ├─ check[{n}]  succeeded" for n in range(9)),
+        r"   │  │  ├─ check[12]  failed  ValueError: bad \x1b[2Jrow",
+        "   │  │  └─ and 4 more: 4 succeeded",
+        "   │  └─ report  succeeded",
+        "   └─ report  blocked",
+        "tags: checked 14",
+    ]
+    everything = paced("show", failed_run.id, "--all")
+    assert "check[13]" in everything and "Traceback" in everything and "\x1b" not in everything
+    assert paced("show", failed_run.id, "--mermaid") == AUDIT.mermaid(failed_run) + "\n"
+
+
+def test_runs_retry_and_cancel(failed_run, paced):
+    assert re.fullmatch(rf"ID +STATE.*\n{failed_run.id}  failed  [-\d :]+ audit  March\n", paced("runs"))
+    assert failed_run.id not in paced("runs", "--state", "Running")
+    assert "had already ended: failed" in paced("cancel", failed_run.id)
+    paced("retry", failed_run.id)
+    assert failed_run.id in paced("runs", "--state", "Running", "--graph", "audit")
+    paced("cancel", failed_run.id)
+    assert failed_run.state == "cancelled"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["runs"], "there is no database at .*jobs.db; name yours with --database"),
+        (["worker", "no_such.module"], "there is no module 'no_such.module'"),
+        (["worker", "missing.py"], "there is no file .*missing.py"),
+        (["worker", "json"], "json has no graphs"),
+        (["worker", "tests.graph.app", "--retention", "soon"], "retention='soon': write a duration"),
+        (["worker", "tests.graph.app", "--queue", "gup"], "default, gpu"),
+    ],
+)
+def test_mistakes_get_one_line(arguments, message, tmp_path):
+    done = subprocess.run(
+        [*COMMAND, *arguments], cwd=tmp_path, env=environment(), capture_output=True, text=True, timeout=60
+    )
+    assert done.returncode == 1 and re.fullmatch(f"paced: .*{message}.*\n", done.stderr)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unknown_list_is_shown_as_one_element(engine_for):
+    steps = engine_for().start(AUDIT).status().steps
+    assert [(step.label, step.state) for step in steps[:2]] == [("load", "queued"), ("check[*]", "pending")]
+
+
+def test_a_flowchart_has_the_dependencies_and_a_run_adds_its_states(failed_run):
+    assert AUDIT.mermaid().splitlines() == [
+        "flowchart TD",
+        '    n2["load"]',
+        '    subgraph n4["each(result(load))"]',
+        '        n5["check"]',
+        "    end",
+        '    n6["report"]',
+        '    n7["report"]',
+        "    n2 --> n5",
+        "    n2 --> n6",
+        "    n5 --> n7",
+        "    n6 --> n7",
+    ]
+    drawn = failed_run.mermaid()
+    assert 'n5["check<br>13 succeeded, 1 failed"]' in drawn and 'n7["report<br>blocked"]' in drawn
+
+
+def test_names_stay_text_in_a_flowchart():
+    odd = job(name='a"] --> <b>`x`_')(lambda _: None)
+    drawn = Graph("odd", serial(*[parallel(odd.step(arg("x")), odd.step(1))] * 2)).mermaid()
+    assert drawn.count('["a#34;#93; --#62; #60;b#62;#96;x#96;#95;"]') == 4
+    assert drawn.count("--> j5") == drawn.count("j5 -->") == 2
+
+
+def test_a_missing_extra_gives_the_install_command():
+    code = (
+        "import sys; sys.modules['dbos'] = None\ntry: import paced.graph\nexcept ImportError as e: print(e)"
+    )
+    assert 'pip install ".[graph]"' in run_python("-c", code)
+
+
+def test_the_example(tmp_path):
+    printed = run_example("job_graph.py", cwd=tmp_path)
+    assert "finish  blocked" in printed and "After the retry: user 23 is ready, with 3 posts" in printed
+
+
+def test_the_docs(tmp_path):
+    assert "Onboard 23 (onboard)  succeeded" in run_page("docs/graphs.md", tmp_path)
