@@ -84,16 +84,27 @@ def _project_keys(arguments: dict[str, Any], key_names: list[str]) -> tuple[dict
 class _Batches:
     def __init__(self, target: _Target, keys: Iterator[Any]) -> None:
         self._target = target
-        self._keys = enumerate(keys)
+        self._keys = keys
         self._entries: list[Entry] = []  # of the batch being filled
+        self._taken = 0
+        self._cut = False  # interrupted in mid-read: a generator would now pass for exhausted
 
     def next(self) -> "_Lookup | None":
         error = None
         try:
-            for index, key in islice(self._keys, self._target.fitting()):
-                self._entries.append(self._checked(index, key))
+            if self._cut:
+                raise RuntimeError(
+                    "the keys were interrupted in mid-read, so the rest are out of reach; "
+                    f"call get_items again without the first {self._taken}"
+                )
+            for key in islice(self._keys, self._target.fitting()):
+                self._entries.append(self._checked(self._taken, key))
+                self._taken += 1
         except Exception as raised:
             error = raised
+        except BaseException:
+            self._cut = not isinstance(self._keys, Reader)
+            raise
         if not self._entries and error is None:
             return None
         lookup, self._entries = _Lookup(self._target, self._entries), []
@@ -104,6 +115,7 @@ class _Batches:
         try:
             return self._target.schema.key(key)
         except (TypeError, ValueError) as error:
+            self._taken += 1
             raise type(error)(f"key {index}: {error}") from None
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 from tqdm.auto import tqdm
 
 from paced import Pipeline
+from paced.dynamodb._interrupts import Shield
 from paced.dynamodb._sending import Errand, Sender
 
 Item = dict[str, Any]
@@ -76,9 +77,9 @@ class Reader:
                 raise StopIteration
             try:
                 self._advance()
-            except BaseException:
+            except BaseException as error:
                 self._halt()
-                if not self._closed:  # by another thread, which ends the pipeline under us
+                if not (self._closed and isinstance(error, Exception)):  # closed under us, by another thread
                     raise
         return self._items.popleft()
 
@@ -98,9 +99,11 @@ class Reader:
             self._error = None
             raise error
         pipeline = self._start() if self._pipeline is None else self._pipeline
-        while len(self._reads) < self._width and (new := self._new_read()):
-            self._reads.append(new)
-            pipeline.push(new)
+        shield = Shield()
+        with shield.installed(), shield:
+            while len(self._reads) < self._width and (new := self._new_read()):
+                self._reads.append(new)
+                pipeline.push(new)
         if not self._reads:
             self.close()
             return

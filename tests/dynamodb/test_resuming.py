@@ -149,3 +149,24 @@ def test_a_copy_resumes(dynalite, front_for, side, fault):
     report = raised.value.report
     assert report.written + put(tables["write"], report.remaining()).written == 1200
     assert stored(tables["write"]) == items
+
+
+@pytest.mark.parametrize("blocks_for", [0.01, 60])
+def test_ctrl_c_in_a_generator_of_keys(table, blocks_for):
+    items, seen = rows(40), []
+
+    def keys():
+        yield from items[:20]
+        ctrl_c()
+        time.sleep(blocks_for)
+        yield from items[20:]
+
+    found = dynamodb.get_items(filled(table, items), keys(), rcu=PLENTY)
+    with pytest.raises(KeyboardInterrupt):
+        seen.extend(found)
+    if blocks_for < 1:
+        assert [*seen, *found] == items
+    else:
+        with pytest.raises(RuntimeError, match="without the first 20"):
+            seen.extend(found)
+        assert seen == items[:20]
