@@ -71,7 +71,7 @@ class Flow(Generic[Item, Result]):
                 raise StopAsyncIteration
 
     def outcomes(self) -> "Outcomes[Item, Result]":
-        """Iterate, with `for` or `async for`, over outcomes instead. A failed item doesn't stop the stream."""
+        """Outcomes instead of results, for `for` or `async for`. A failed item doesn't stop the stream."""
         return Outcomes(self)
 
     def run(self) -> Counter[Any]:

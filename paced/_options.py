@@ -84,7 +84,7 @@ def make_spec(
             raise TypeError("executor= needs plain def work, with no timeout and no AsyncLimiter")
         work = on_executor(executor, work, fans_out=kind == "flat_map")
         if workers := getattr(executor, "_max_workers", 0):
-            slots = workers if pace or work_ns else 2 * workers  # paced work must not queue in the executor
+            slots = workers if pace or work_ns else 2 * workers  # paced work must not queue in there
     concurrency = _checks.whole("concurrency", get("concurrency", slots), MOST_SLOTS)
     buffer = _checks.whole("buffer", get("buffer", 16 * concurrency))
 
@@ -103,8 +103,8 @@ def make_spec(
         strict_waits.append(work_ns // concurrency if stagger else work_ns)
     exact = any(wait < SHORT_WAIT for wait in strict_waits)
     return Spec(
-        kind, name, concurrency, buffer, work, is_async, work_ns, stagger, pace, ordered, serial_by, retry, timeout,
-        exact=exact,
+        kind, name, concurrency, buffer, work, is_async, work_ns, stagger, pace, ordered, serial_by, retry,
+        timeout, exact=exact,
     )  # fmt: skip
 
 

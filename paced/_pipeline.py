@@ -90,7 +90,7 @@ class Pipeline(Flow[Item, Result]):
     def filter(
         self, keep: Callable[[Result], object], **options: Unpack[Options]
     ) -> "Pipeline[Item, Result]":
-        """Pass on the values for which `keep(value)` is true. One slot by default, so `keep` may have state."""
+        """Pass on a value if `keep(value)` is true. One slot by default, so `keep` may have state."""
         return self._then_work("filter", keep, options, slots=1)
 
     def batch(

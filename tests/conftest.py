@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.pairings import driver, pairing  # noqa: F401 - fixtures
 from tests.servers.postgres import Postgres
 from tests.servers.redis import Redis
 

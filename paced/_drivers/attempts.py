@@ -17,6 +17,7 @@ class Host(Protocol):
 
     lock: Any
     tags: Tags
+    solo: bool  # only one event loop ever touches the stages
     abandoned: bool  # results that come now are ignored
 
     def tasks(self) -> Tasks: ...

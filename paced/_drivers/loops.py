@@ -4,7 +4,7 @@ import asyncio
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from contextlib import suppress
 from contextvars import Context
 from typing import Any
@@ -12,61 +12,83 @@ from typing import Any
 from paced import _clock
 from paced._drivers.bells import LoopBell
 
+Grace = Callable[[], float] | None
+
 
 class Tasks:
-    """The tasks that one run has on one loop. Any thread may call these methods."""
+    """The tasks that one run has on one loop. Any thread may call these methods.
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, thread: int, context: Context) -> None:
-        self.loop, self.thread, self._context = loop, thread, context
-        self._graces: dict[asyncio.Task[None], Callable[[], float] | None] = {}
+    `on_quiet` is called, on the loop, whenever the last of them has ended.
+    """
+
+    def __init__(
+        self, loop: asyncio.AbstractEventLoop, thread: int, context: Context, on_quiet: Callable[[], None]
+    ) -> None:
+        self.loop, self.thread, self.on_quiet = loop, thread, on_quiet
+        self._context = context
+        self._graces: dict[asyncio.Task[None], Grace] = {}
+        self._unborn: set[Coroutine[Any, Any, None]] = set()
         self._ending = False
 
     def bell(self) -> LoopBell:
         return LoopBell(self.loop, self.thread)
 
-    def start(self, coroutine: Coroutine[Any, Any, None], grace: Callable[[], float] | None = None) -> None:
+    def start(self, coroutine: Coroutine[Any, Any, None], grace: Grace = None) -> None:
         """Run `coroutine` until `cancel`, and then for `grace()` seconds more."""
         if threading.get_ident() == self.thread:
-            self._start(coroutine, grace)
-        elif not self.soon(self._start, coroutine, grace):
+            return self._start(coroutine, grace)
+        try:
+            self._unborn.add(coroutine)
+            self.loop.call_soon_threadsafe(self._start, coroutine, grace)
+        except BaseException as error:  # the loop has closed, or Ctrl-C
+            self._unborn.discard(coroutine)
+            if not isinstance(error, RuntimeError):
+                raise
             coroutine.close()
 
-    def soon(self, function: Callable[..., object], *arguments: Any) -> bool:
-        try:
-            self.loop.call_soon_threadsafe(function, *arguments)
-        except RuntimeError:  # the loop has closed
-            return False
-        return True
-
     def cancel(self) -> None:
-        """On the loop only."""
+        with suppress(RuntimeError):
+            self.loop.call_soon_threadsafe(self._cancel)
+
+    def busy(self) -> bool:
+        return bool(self._unborn or self._graces) and self.loop.is_running()
+
+    def wait_for(self, awaitable: Awaitable[Any]) -> None:
+        """From another thread, await something on the loop."""
+
+        async def wait() -> None:
+            await awaitable
+
+        future = asyncio.run_coroutine_threadsafe(wait(), self.loop)
+        try:
+            while not futures.wait([future], timeout=0.1).done:
+                if not self.loop.is_running():
+                    raise RuntimeError(f"the stream's event loop stopped before {awaitable!r} finished")
+            future.result()
+        finally:
+            future.cancel()
+
+    def _start(self, coroutine: Coroutine[Any, Any, None], grace: Grace) -> None:
+        task = self.loop.create_task(coroutine, name="paced", context=self._context.copy())
+        self._graces[task] = grace
+        self._unborn.discard(coroutine)
+        task.add_done_callback(self._ended)
+        if self._ending:
+            task.cancel()
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        del self._graces[task]
+        if not self._graces:
+            self.on_quiet()
+
+    def _cancel(self) -> None:
         if not self._ending:
             self._ending = True
             for task, grace in self._graces.items():
-                self.loop.call_later(grace(), task.cancel) if grace else task.cancel()
-
-    def busy(self) -> bool:
-        return bool(self._graces) and self.loop.is_running()
-
-    async def finish(self) -> None:
-        self.cancel()
-        while self._graces:
-            await asyncio.wait(self._graces)
-
-    def submit(self, awaitable: Awaitable[Any]) -> Any:
-        """A `concurrent.futures.Future` for awaiting `awaitable` on the loop."""
-
-        async def wait() -> Any:
-            return await awaitable
-
-        return asyncio.run_coroutine_threadsafe(wait(), self.loop)
-
-    def _start(self, coroutine: Coroutine[Any, Any, None], grace: Callable[[], float] | None) -> None:
-        task = self.loop.create_task(coroutine, name="paced", context=self._context.copy())
-        self._graces[task] = grace
-        task.add_done_callback(self._graces.pop)
-        if self._ending:
-            task.cancel()
+                if grace and (seconds := grace()):
+                    self.loop.call_later(seconds, task.cancel)
+                else:
+                    task.cancel()
 
 
 class OwnLoop:
@@ -84,14 +106,17 @@ class OwnLoop:
     def start(self) -> int:
         """Make sure that it is running, and return its thread's id."""
         if self._thread is None:
+            running = threading.Event()
+            self.loop.call_soon_threadsafe(running.set)
             self._thread = threading.Thread(target=self._serve, name="paced-loop", daemon=True)
             self._thread.start()
+            running.wait()
         assert self._thread.ident is not None
         return self._thread.ident
 
     def stop(self, *, close: bool, wait: bool = True) -> None:
         thread = self._thread
-        if thread is not None:
+        if thread is not None and not self._closing:
             self._closing = close
             with suppress(RuntimeError):
                 self.loop.call_soon_threadsafe(self.loop.stop)
@@ -100,7 +125,7 @@ class OwnLoop:
                 self._thread = None
 
     def _serve(self) -> None:
-        with ThreadPoolExecutor(thread_name_prefix="paced-loop") as executor:
+        with futures.ThreadPoolExecutor(thread_name_prefix="paced-loop") as executor:
             self.loop.set_default_executor(executor)
             self.loop.run_forever()
             if self._closing:
@@ -116,6 +141,6 @@ def _wind_up(loop: asyncio.AbstractEventLoop) -> None:
 def _dispose(loop: asyncio.AbstractEventLoop) -> None:
     """This runs in the garbage collector, on any thread, and must not wait."""
     try:
-        threading.Thread(target=_wind_up, args=[loop], name="paced-loop", daemon=True).start()
+        threading.Thread(target=_wind_up, args=[loop], name="paced-loop-disposal", daemon=True).start()
     except RuntimeError:  # the interpreter is shutting down
         loop.close()

@@ -19,11 +19,7 @@ def carry_out(steps: Steps, bell: ThreadBell, tasks: Callable[[], Tasks]) -> Non
             if isinstance(step, int):
                 bell.wait(step)
             else:
-                future = tasks().submit(step)
-                try:
-                    future.result()
-                finally:
-                    future.cancel()
+                tasks().wait_for(step)
     finally:
         steps.close()
 

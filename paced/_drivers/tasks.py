@@ -51,7 +51,7 @@ class TaskDriver:
 
     async def _serve(self, entry: Any, adopted: "Unawaited | None") -> None:
         stage, host = self._stage, self._host
-        spec, lock, turn = stage.spec, host.lock, stage.turn
+        spec, lock, solo, turn = stage.spec, host.lock, host.solo, stage.turn
         work, review = cast(Any, spec.work), reviewer(spec)
         simple = spec.is_async and spec.timeout is None and not isinstance(stage, FanOut)
         here = Scope(host.tags)
@@ -77,10 +77,17 @@ class TaskDriver:
                         if review is not None and spec.kind != "flat_map":
                             value = review(entry, value)
                     except BaseException as error:
+                        if self._cut_short(error):  # not failed: the entry stays marked as running
+                            raise
                         entry = self._failed(entry, error)
                         continue
-                    with lock:
-                        entry = QUIT if host.abandoned else turn(entry, value)
+                    if host.abandoned:
+                        return
+                    if solo:
+                        entry = turn(entry, value)
+                    else:
+                        with lock:
+                            entry = turn(entry, value)
                 here.start = value = None
                 if entry == QUIT:
                     return
@@ -105,18 +112,16 @@ class TaskDriver:
         except BaseException as error:
             host.stop(error)
 
-    def _failed(self, entry: Entry, error: BaseException) -> Entry | int:
-        """An attempt that was cut short, not failed, stays marked as running."""
+    def _cut_short(self, error: BaseException) -> bool:
         if isinstance(error, KeyboardInterrupt) or not self._tasks.loop.is_running():
-            raise error
+            return True
+        task = asyncio.current_task() if isinstance(error, asyncio.CancelledError) else None
+        return task is not None and task.cancelling() > 0
+
+    def _failed(self, entry: Entry, error: BaseException) -> Entry | int:
         if isinstance(error, asyncio.CancelledError):
-            task = asyncio.current_task()
-            if task is None or task.cancelling():
-                raise error
-            cancelled, error = (
-                error,
-                RuntimeError("the work raised CancelledError, but the stream didn't cancel it"),
-            )
+            cancelled = error
+            error = RuntimeError("the work raised CancelledError, but the stream didn't cancel it")
             error.__cause__ = cancelled
         failure = judge(self._stage.spec, entry, error)
         with self._host.lock:

@@ -1,9 +1,11 @@
 """Workers on threads, for `def` work."""
 
+import time
 from inspect import isawaitable
 from typing import Any, cast
 
 from paced._context import Scope, scope
+from paced._drivers import FREE_THREADED
 from paced._drivers.attempts import PARKED, Host, children_of, judge, reviewer
 from paced._drivers.bells import ThreadBell
 from paced._drivers.tasks import TaskDriver
@@ -61,6 +63,7 @@ class ThreadDriver:
         """Run entries for as long as the stage has them."""
         stage, host = self._stage, self._host
         lock, turn, work = host.lock, stage.turn, cast(Any, stage.spec.work)
+        acquire, release = lock.acquire, lock.release
         review, fans_out = reviewer(stage.spec), isinstance(stage, FanOut)
         plain: type | None = None  # the type of the last result, which wasn't awaitable
         while type(entry) is Entry:
@@ -90,11 +93,15 @@ class ThreadDriver:
                 with lock:
                     entry = self._after(stage.fail, entry, *failure)
                 continue
-            with lock:
+            if not acquire(False):
+                _acquire_politely(lock)
+            try:
                 if self._successor is None and not host.abandoned:
                     entry = turn(entry, value)
                 else:
                     entry = self._after(turn, entry, value, False)
+            finally:
+                release()
         here.start = None
         return cast(int, entry)
 
@@ -152,8 +159,21 @@ class ThreadDriver:
     def _refuse(self) -> None:
         self._host.stop(
             TypeError(
-                f"{self._async_only} needs async work, but {self._stage.spec.name} is a plain def that returned "
-                "no awaitable; a thread can't be stopped, nor wait for an AsyncLimiter. Make it an async def, "
-                "or use the client's own timeout and a paced.Rate"
+                f"{self._async_only} needs async work, but the work returned no awaitable, and a thread "
+                "can't be stopped or wait for an AsyncLimiter. Make the work an async def, or use the "
+                "client's own timeout and a paced.Rate"
             )
         )
+
+
+def _acquire_politely(lock: Any) -> None:
+    """Let the holder finish first, and take the lock with the GIL held.
+
+    A thread that blocks on the lock gets it while it lacks the GIL, and so blocks the other in turn. The two
+    then switch at every item.
+    """
+    for _ in range(0 if FREE_THREADED else 20):
+        time.sleep(0.00001)
+        if lock.acquire(False):
+            return
+    lock.acquire()

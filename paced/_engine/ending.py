@@ -1,13 +1,14 @@
 """Telling the source what is done, and waiting for a stopped run to come to rest."""
 
-import asyncio
 import threading
 from inspect import isawaitable
 
-from paced._drivers.bells import FOREVER, LoopBell
+from paced import _clock
+from paced._drivers.bells import LoopBell
 from paced._drivers.steps import Bell, Steps
 from paced._engine.run import Run
 
+LOOK_AGAIN = 100 * _clock.MILLISECOND  # in case the caller's loop stops, and its tasks never end
 READER_PATIENCE = 0.05  # seconds to wait for a prefetch thread that may be blocked in the source
 
 
@@ -40,25 +41,16 @@ def wind_down(run: Run, bell: Bell, complete: bool) -> Steps:
     if run.abandoned or not run.began:
         return
     tasks = run.loop_tasks
-    on_its_loop = tasks is not None and tasks.thread == threading.get_ident()
-    can_await = isinstance(bell, LoopBell) or not on_its_loop
+    can_await = isinstance(bell, LoopBell) or tasks is None or tasks.thread != threading.get_ident()
     rested = False
     try:
-        while True:
+        while not rested:
             with run.lock:
-                if not run.threads_serving:
-                    break
                 run.closers.add(bell, bell.ring)
-            yield FOREVER
-        tasks = run.loop_tasks
-        if tasks and can_await and (tasks.loop.is_running() or run.own_loop) and not run.dropped:
-            finish = tasks.finish()
-            yield (
-                finish
-                if on_its_loop or not isinstance(bell, LoopBell)
-                else asyncio.wrap_future(tasks.submit(finish))
-            )
-        rested = True
+                tasks = run.loop_tasks
+                rested = not (run.threads_serving or (can_await and tasks and tasks.busy()))
+            if not rested:
+                yield _clock.now() + LOOK_AGAIN
     finally:
         if not rested:
             run.abandoned = True
@@ -67,14 +59,16 @@ def wind_down(run: Run, bell: Bell, complete: bool) -> Steps:
         if can_await or not run.source.acks_async:
             yield from acknowledge(run)
     finally:
-        _let_go(run, complete, unlink=can_await)
+        _let_go(run, complete, unlink=can_await or not (tasks and tasks.busy()))
 
 
 def _let_go(run: Run, complete: bool, unlink: bool) -> None:
     with run.lock:
-        own_loop = run.own_loop if run.loop_tasks else None
+        own_loop = run.own_loop if run.loop_tasks and unlink and not run.dropped else None
         threads, reader = run.threads, run.reader
         run.threads, run.reader = [], None
+        if complete:
+            run.own_loop = None
         if unlink:
             run.unlink()
     for thread in threads:

@@ -32,6 +32,7 @@ from paced._rules.ledger import FAILED, origins
 from paced._rules.meter import Meter
 
 AWAY = 50_000  # a consumer that was gone this long will likely be gone as long again
+DOZE = _clock.MILLISECOND
 LONGEST_NAP = 5 * _clock.MILLISECOND
 
 # How the consumer takes results.
@@ -69,11 +70,11 @@ class Outlet:
         with run.lock:
             if run.began or run.stopped:
                 return
-            run.begin(loop)
-            _running[id(run)] = weakref.ref(run, partial(_running.pop, id(run)))
-            run.shared.keep_going = source.pushed or source.fail is not None
             source.choose_async(loop is not None and not self.prefetch)
             self._inline = not (source.pushed or source.is_async or self.prefetch)
+            run.begin(loop, fed_by_threads=not (self._inline or source.is_async))
+            _running[id(run)] = weakref.ref(run, partial(_running.pop, id(run)))
+            run.shared.keep_going = source.pushed or source.fail is not None
         source.meter.switch("idle", run.began)
 
     # Fetching. Each returns False at the end; otherwise look in `run.handed`, then in `failures`.
@@ -137,11 +138,11 @@ class Outlet:
         self.meter.switch("inside", now)
         top_up = self._left_at and now - self._left_at > AWAY and source.quick_reads > 1
         shared.keep_going = mode == OUTCOMES or source.fail is not None
-        if not self._left_at:
+        if not self._left_at and not run.stopped:
             self._start_reading()
         if run.granted:
             self._move_on()
-        nap = 0
+        nap, may_doze = 0, not self._passing
         while True:
             if shared.ledger.owed and not run.stopped:
                 yield from acknowledge(run)
@@ -170,9 +171,13 @@ class Outlet:
                     break
                 if nap or not room:
                     run.readahead.waited(now)
-                    shared.consumers.add(bell, bell.ring)
-                    if self._inline and not nap:
+                    if may_doze and not nap and run.readahead.fast and not shared.input_over:
+                        may_doze, nap = False, DOZE  # results flow fast: let a lot gather
                         shared.feeders.add(bell, bell.ring)
+                    else:
+                        shared.consumers.add(bell, bell.ring)
+                        if self._inline and not nap:
+                            shared.feeders.add(bell, bell.ring)
             if nap or not room or type(step) is not int:
                 if not run.stopped:
                     yield now + nap if nap else step if type(step) is int else step()
@@ -330,15 +335,12 @@ class Outlet:
         await carry_out_async(self._wind_down(bell), bell)
 
     def refuse_to_block_its_loop(self) -> None:
-        tasks = self.run.loop_tasks
-        if (
-            tasks
-            and tasks.thread == threading.get_ident()
-            and tasks.loop.is_running()
-            and not self.run.stopped
-        ):
+        run, tasks = self.run, self.run.loop_tasks
+        if tasks is None or run.stopped or not tasks.loop.is_running():
+            return
+        if run.solo or tasks.thread == threading.get_ident():
             raise RuntimeError(
-                "the stream is running on this event loop, which waiting would block; use the async form"
+                "the stream is running on an event loop, where this would block; use the async form"
             )
 
     def _called_from_within(self) -> bool:

@@ -35,9 +35,8 @@ class PassThrough:
         step = self._finish(stage.turn())
         if step != ASK:
             return step
-        return (
-            self._ask if type(bell) is ThreadBell and not self._stage.spec.pace.limiters else self._ask_async
-        )  # type: ignore[union-attr]
+        assert stage.spec.pace is not None
+        return self._ask if type(bell) is ThreadBell and not stage.spec.pace.limiters else self._ask_async
 
     def hire(self) -> None:
         raise AssertionError("a crew of one is never short")

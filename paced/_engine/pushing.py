@@ -39,7 +39,7 @@ def push(outlet: Outlet, item: Any, is_async: bool, bell: Bell) -> Steps:
 
 
 def end_input(outlet: Outlet, bell: Bell) -> Steps:
-    """Wait until all has been worked through. Nothing is taken out meanwhile, so an interrupt loses nothing."""
+    """Wait until all is worked through. Nothing is taken out meanwhile, so an interrupt loses nothing."""
     run = outlet.run
     with run.lock:
         run.source.ended = True

@@ -7,6 +7,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import Context, copy_context
+from functools import partial
 from operator import length_hint
 from typing import Any
 
@@ -46,6 +47,8 @@ class Run:
             inbox = _KINDS.get(spec.kind, Stage)(spec, self.shared, inbox).out
         self.stages = list(self.shared.stages)
         self.first, self.last = self.stages[0], self.stages[-1]
+        self.first.fed_to_fit = specs[0].kind != "flat_map"
+        self.solo = False  # everything happens on one event loop, so workers need no lock
         self.readahead = ReadAhead(specs[0].concurrency, specs[0].buffer)
         self.granted: list[Entry] = []  # the last lot given to the consumer...
         self.untaken = NOTHING  # ...and the rest of it: `handed`, until the run stops
@@ -59,22 +62,24 @@ class Run:
         self.loop_tasks: Tasks | None = None
         self.threads: list[threading.Thread] = []
         self.threads_serving = 0
-        self.closers = Sleepers()  # wait for `threads_serving` to reach 0
+        self.closers = Sleepers()  # wait for the last thread or task to end
         self.context = Context()
         self._rings: list[Callable[[], None]] = []
         self._loop_lock = threading.Lock()
 
-    def begin(self, loop: asyncio.AbstractEventLoop | None) -> None:
+    def begin(self, loop: asyncio.AbstractEventLoop | None, fed_by_threads: bool) -> None:
         """Attach drivers. `loop` is the caller's, if the caller is async."""
         self.began = _clock.now()
         self.context = copy_context()
         if loop is not None and self.own_loop is None:
-            self.loop_tasks = Tasks(loop, threading.get_ident(), self.context)
+            self.loop_tasks = Tasks(loop, threading.get_ident(), self.context, self.closers.ring_all)
         working = [spec for spec in self.specs if spec.work]
+        all_async = bool(working) and all(spec.is_async for spec in working)
+        self.solo = all_async and self.loop_tasks is not None and not fed_by_threads
         for stage in self.stages:
             spec = stage.spec
             stage.meter.switch("starved", self.began)
-            if spec.is_async or (spec.kind == "batch" and working and all(each.is_async for each in working)):
+            if spec.is_async or all_async:
                 TaskDriver(self, stage)
             elif spec.kind != "pass":
                 ThreadDriver(self, stage)
@@ -84,6 +89,7 @@ class Run:
         self.tags.counts.update(old.tags.counts)
         ledger = self.shared.ledger = old.shared.ledger
         self.untracked = old.untracked
+        self.first.fed_to_fit = False
         self.own_loop, old.own_loop = (None if old.dropped else old.own_loop), None
         self.granted = old.granted[: len(old.granted) - length_hint(old.untaken)]  # yet to be moved on from
         self.yielded = -len(self.granted)
@@ -104,7 +110,9 @@ class Run:
         with self._loop_lock:
             if self.loop_tasks is None:
                 self.own_loop = self.own_loop or OwnLoop()
-                self.loop_tasks = Tasks(self.own_loop.loop, self.own_loop.start(), self.context)
+                self.loop_tasks = Tasks(
+                    self.own_loop.loop, self.own_loop.start(), self.context, self.closers.ring_all
+                )
             return self.loop_tasks
 
     def start_thread(self, serve: Callable[[], None], name: str) -> None:
@@ -151,19 +159,16 @@ class Run:
         self.shared.feeders.ring_all()
         self.shared.finishers.ring_all()
         if tasks := self.loop_tasks:
-            tasks.soon(tasks.cancel)
+            tasks.cancel()
 
     def drop(self) -> None:
         """Nobody will use the run again, or wait for it."""
         self.stop()
-        if (tasks := self.loop_tasks) and (own := self.own_loop) and not self.dropped:
+        if (tasks := self.loop_tasks) and self.own_loop and not self.dropped:
             self.dropped = True
-
-            async def wind_up() -> None:
-                await tasks.finish()
-                own.stop(close=True, wait=False)
-
-            tasks.soon(lambda: setattr(self, "_winding_up", tasks.loop.create_task(wind_up())))
+            tasks.on_quiet = partial(self.own_loop.stop, close=True, wait=False)
+            if not tasks.busy():
+                tasks.on_quiet()
 
     def unlink(self) -> None:
         """Nothing is running: undo the cycles, so that the items are freed as soon as the stream is."""
@@ -179,6 +184,7 @@ class Run:
 
     def observe(self, now: int) -> None:
         self.readahead.observe(now, max(self.first.started - self.first.running, self.yielded))
+        self.first.low_water = self.readahead.low_water()
 
     def room(self, now: int) -> int:
         """How many items may be read now. If none, whatever makes room will call the feeders."""
@@ -189,7 +195,8 @@ class Run:
         room = readahead.room(now, held, unstarted, not first.out and first.hungry())
         if room > 0 and len(self.shared.ledger.owed) <= first.buffer and not first.halted:
             return room
-        first.stall()
+        if unstarted <= first.low_water or not readahead.fast:
+            first.stall()
         return 0
 
     def fed(self) -> None:

@@ -8,11 +8,13 @@ from itertools import count, repeat
 from typing import Any
 
 from paced import _checks, _clock
+from paced._drivers import FREE_THREADED
 from paced._rules.ledger import READY, Entry, new_entry
 from paced._rules.meter import Meter
 from paced._rules.stage import Stage
 
 SLOW_READ = _clock.MILLISECOND
+TRUSTED, STRIDE = 256, 16  # after this many quick reads in a row, time them this many at once
 
 
 class Pushed:
@@ -50,43 +52,54 @@ class Source:
             self.is_async = wanted
 
     def read(self, most: int, lock: Any, stage: Stage, ready: Sized) -> None:
-        """Read up to `most` items; stop early if one is slow to come, or `ready` has something.
-
-        Nothing between an item leaving the iterator and entering the inbox lets Python run a signal handler.
-        """
-        clock, append, crew = _clock.now, self.inbox.append, stage.crew
-        before = after = clock()
-        first = self.pulled
-        last = first + most
-        self.meter.switch("reading", before)
+        """Read up to `most` items; stop early if the source is slow, or `ready` has something."""
+        last = self.pulled + most
+        self.meter.switch("reading", now := _clock.now())
         try:
-            entry = Entry()
-            for item, number in self._numbered or self._open():
-                entry.index = number - 1
-                entry.item = entry.value = item
-                entry.state = READY
-                self.pulled = number
-                append(entry)
-                after = clock()
-                with lock:
-                    if crew.open:
-                        crew.call()
-                        took, after = after - before, clock()  # starting a thread isn't the source's time
-                        before = after - took
-                if number == last or ready or after - before > SLOW_READ or stage.halted:
+            while True:
+                first, before = self.pulled, now
+                stride = most if self.in_memory else STRIDE if self.quick_reads > TRUSTED else 1
+                before += self._read_to(min(first + stride, last), lock, stage, ready)
+                now = _clock.now()
+                self.last_read = 0 if self.in_memory else now - before
+                if self.last_read > SLOW_READ:
+                    self.quick_reads = 0
                     break
-                before = after
-                entry = Entry()
-            else:
-                self.ended = True
+                self.quick_reads += self.pulled - first
+                if self.pulled == last or self.ended or ready or stage.halted:
+                    break
         except KeyboardInterrupt:
             self.note_if_cut("Ctrl-C")
             raise
         except BaseException as error:
             self.error, self.ended = error, True
-        self.last_read = after - before
-        self.quick_reads = 0 if self.last_read > SLOW_READ else self.quick_reads + self.pulled - first
-        self.meter.switch("idle", after)
+        self.meter.switch("idle", now)
+
+    def _read_to(self, last: int, lock: Any, stage: Stage, ready: Sized) -> int:
+        """Return the time spent on waking workers, which is not the source's.
+
+        Nothing between an item leaving the iterator and entering the inbox lets Python run a signal handler.
+        With a GIL, `crew.open` can be read unlocked: a worker looks at the inbox again after setting it.
+        """
+        append, crew, waking = self.inbox.append, stage.crew, 0
+        entry = Entry()
+        for item, number in self._numbered or self._open():
+            entry.index = number
+            entry.item = entry.value = item
+            entry.state = READY
+            self.pulled = number = number + 1
+            append(entry)
+            if crew.open or FREE_THREADED:
+                waking -= _clock.now()
+                with lock:
+                    if crew.open:
+                        crew.call()
+                waking += _clock.now()
+            if number == last or ready or stage.halted:
+                return waking
+            entry = Entry()
+        self.ended = True
+        return waking
 
     def aiterator(self) -> AsyncIterator[Any]:
         if self.iterator is None:
@@ -112,7 +125,7 @@ class Source:
 
     def unread(self) -> Iterator[Any]:
         if not (self.ended or self.pushed):
-            for item, self.pulled in self._numbered or self._open():  # noqa: B020
+            for item, _ in self._numbered or self._open():
                 yield item
         if self.error:
             raise self.error
@@ -127,7 +140,7 @@ class Source:
     def _open(self) -> Iterator[tuple[Any, int]]:
         iterator = self.iterator = iter(self.iterable)
         items = iterator if hasattr(iterator, "__iter__") else map(next, repeat(iterator))
-        self._numbered = zip(items, count(1))
+        self._numbered = zip(items, count())
         return self._numbered
 
 

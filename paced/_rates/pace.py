@@ -23,17 +23,19 @@ class Terms(NamedTuple):
 
     def charge(self, cost: float, key: Hashable) -> Charge:
         account = self.account
-        if type(cost) is not int or not 0 <= cost <= 1:
+        kind = type(cost)
+        if (kind is not int and kind is not float) or not 0 <= cost <= account.quota.limit:
             cost = _checks.number("cost", cost, zero=True)
             quota = account.quota
             if cost > quota.limit and cost > 1 and not self.debt:
+                rate = spell(quota.limit, quota.period / 1e9)
                 raise ValueError(
-                    f"a cost of {cost:.15g} can never fit in a rate of {spell(quota.limit, quota.period / 1e9)}; "
+                    f"a cost of {cost:.15g} can never fit in a rate of {rate}; "
                     'split the item, or use weighted(..., oversize="debt")'
                 )
         if key is not NO_KEY:
             account.store.check_key(key)
-        return account, key, cost
+        return account, key, cost + 0.0  # the rule computes faster with floats alone
 
 
 class Pace:
@@ -86,7 +88,7 @@ class Pace:
             account.store.settle(account, key, started(account, receipt), -cost)
 
     def throttle(self, claim: Claim, receipt: Receipt, wait: int) -> None:
-        """A keyed claim's throttle is taken to be about its keys, and spares the rates that all keys share."""
+        """A keyed claim's throttle is about its keys, and spares the rates that all keys share."""
         for account, key, _ in claim:
             if key is not NO_KEY or not self.keyed:
                 account.store.throttle(account, key, started(account, receipt), wait)

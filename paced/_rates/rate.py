@@ -132,7 +132,8 @@ class RateView:
     def __reduce__(self) -> Any:
         raise TypeError(
             f"a copy of {self!r} would have a budget of its own, and break the limit; to share it among "
-            'processes, give the Rate a name= and a store=, such as "sqlite:///limits.db", and make views there'
+            'processes, give the Rate a name= and a store= (such as "sqlite:///limits.db"), pass the Rate '
+            "itself, and make any views in each process"
         )
 
     def _claim(self, cost: float, key: Hashable) -> Claim:

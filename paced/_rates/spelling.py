@@ -47,7 +47,7 @@ def _number(digits: str, text: str) -> float:
         digits = digits.replace(grouped[1], "")
     elif _DOTTED_THOUSANDS.fullmatch(digits) or not re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", digits):
         raise ValueError(
-            f'rate="{text}": "{digits}" is ambiguous; write thousands like 1500 or 1,500, and fractions like 1.5'
+            f'rate="{text}": "{digits}" is ambiguous; write thousands like 1,500 and fractions like 1.5'
         )
     value = float(digits)
     if not 0 < value <= 1e18:

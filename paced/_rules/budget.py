@@ -10,6 +10,7 @@ Two gates must both be open.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import MutableSequence
+from math import floor
 from typing import TYPE_CHECKING
 
 from paced._rules.quota import Quota
@@ -44,13 +45,13 @@ class Budget:
 
     def __init__(self) -> None:
         self.anchor = NEVER
-        self.owed: float = 0
+        self.owed = 0.0
         self.paused_until = NEVER
         self.times: MutableSequence[int] = []
         self.costs: MutableSequence[float] = []
-        self.used: float = 0  # the sum of `costs`
+        self.used = 0.0  # the sum of `costs`
         self.merge_until = NEVER
-        self.share: float = 1  # of the figure, at `cut_at`
+        self.share = 1.0  # of the figure, at `cut_at`
         self.cut_at = NEVER
         self.line: list[Place] = []
 
@@ -59,25 +60,32 @@ class Budget:
 
         A cost above the limit needs an empty window, and the schedule then pays it off.
         """
-        if self.share == 1:
+        if self.share == 1.0:
             step, burst = quota.step, quota.burst
         else:
-            step, burst = self.step(quota, now), 1
-        due = planned = self.anchor + int(self.owed * step)
-        if burst > cost:
-            due -= int((burst - cost) * step)
-        if self.used + cost > quota.room:
-            due = max(due, self._room_at(quota, now, cost))
-        if due > now or self.paused_until > now:
-            return max(due, self.paused_until)
+            step, burst = self.step(quota, now), 1.0
+        planned = self.anchor + floor(self.owed * step)
+        late = now - planned
+        used = self.used + cost
+        if late < 0 or used > quota.room or self.paused_until > now:
+            due = planned - floor((burst - cost) * step) if burst > cost else planned
+            if used > quota.room:
+                due = max(due, self._room_at(quota, now, cost))
+                used = self.used + cost
+            if due > now or self.paused_until > now:
+                return max(due, self.paused_until)
         if commit:
-            late = now - planned
             if late < 0:
                 self.anchor, self.owed = now, cost - late / step
             else:
                 self.anchor = planned if late <= CATCH_UP else now - CATCH_UP if late <= IDLE else now
                 self.owed = cost
-            self._log(quota, now, cost)
+            if now < self.merge_until:  # as `_log` would, without the call
+                self.times[-1] = now
+                self.costs[-1] += cost
+                self.used = used
+            else:
+                self._log(quota, now, cost)
         return 0
 
     def settle(self, quota: Quota, now: int, started: int, difference: float) -> None:
@@ -119,7 +127,7 @@ class Budget:
         beats = min(max(now - self.cut_at, 0) / self._beat(quota), 1000)
         share: float = self.share * CREEP**beats
         if share >= 1:
-            self.share = share = 1
+            self.share = share = 1.0
         return quota.step / share
 
     def idle(self, quota: Quota, now: int) -> bool:
@@ -133,7 +141,7 @@ class Budget:
         )
 
     def _planned(self, quota: Quota, now: int) -> int:
-        return self.anchor + int(self.owed * self.step(quota, now))
+        return self.anchor + floor(self.owed * self.step(quota, now))
 
     def _beat(self, quota: Quota) -> float:
         return max(BEAT, 10 * quota.step)
@@ -155,7 +163,7 @@ class Budget:
             self.used -= sum(self.costs[:gone])
             del self.times[:gone], self.costs[:gone]
             if not self.times:
-                self.used, self.merge_until = 0, NEVER
+                self.used, self.merge_until = 0.0, NEVER
 
     def _room_at(self, quota: Quota, now: int, cost: float) -> int:
         self._expire(quota, now)

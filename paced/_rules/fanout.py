@@ -48,6 +48,7 @@ class FanOut(Stage):
         if full:
             self._waiting[parent] = ring  # before `halted` is read, since `halt` takes no lock
             self.stall()
+            self.rouse_consumer()
         if self.halted and not self._still_wanted(parent):
             return PARK
         return WAIT if full else GO

@@ -1,8 +1,10 @@
 """All that stands between a chosen entry and its start: a pause, the slots' padding, and the rates."""
 
 from collections.abc import Callable
+from typing import Any
 
 from paced._rules.budget import NEVER
+from paced._rules.crew import ASK, Crew
 from paced._rules.ledger import Entry
 from paced._rules.line import Waiter
 from paced._rules.slots import Slots
@@ -12,10 +14,11 @@ from paced._rules.spec import Spec
 class Gates:
     """`waiter` holds the stage's place in the rates' lines, for whichever entry is next."""
 
-    def __init__(self, spec: Spec, clock: Callable[[], int], traced: bool) -> None:
-        self._clock = clock
+    def __init__(self, spec: Spec, crew: Crew, clock: Callable[[], int], traced: bool) -> None:
+        self._crew, self._clock = crew, clock
         self.pace = pace = spec.pace
         self.slow = pace is not None and pace.slow
+        self._attempt = pace.attempt if pace and not pace.slow else None
         self.claim = pace.fixed if pace else None
         self.slots = Slots(spec.concurrency, spec.work_ns, spec.stagger) if spec.work_ns or traced else None
         self.paused_until = NEVER
@@ -29,6 +32,23 @@ class Gates:
     def pause(self, until: int) -> None:
         self.paused_until = max(self.paused_until, until)
         self.timed = True
+
+    def admit(self, entry: Entry, claim: Any) -> int:
+        """Spend a start and return 0; or return when to try again, or ASK."""
+        if self.timed and (due := self.shut_until()):
+            return due
+        if (attempt := self._attempt) is not None:
+            if due := attempt(claim, self.waiter):
+                return due
+            entry.claim = claim
+            entry.receipt = self.waiter.started
+        elif self.slow:
+            return ASK
+        if self.timed:
+            self.occupy(entry)
+        if self._crew.gated:
+            self._crew.gate(False)
+        return 0
 
     def shut_until(self) -> int:
         """When the stage's own gates open, or 0 if they are open. The rates are asked only then."""

@@ -17,7 +17,7 @@ class Quota:
     def __init__(
         self, limit: float, period: int, burst: float = 1, margin: float = 0.01, adaptive: bool = False
     ) -> None:
-        self.limit, self.period, self.burst = limit, period, burst
+        self.limit, self.period, self.burst = limit, period, float(burst)
         self.margin, self.adaptive = margin, adaptive
         self.whole = max(math.floor(limit), 1)
         self.room = self.whole * (1 + 1e-12)  # sums of fractional costs aren't exact

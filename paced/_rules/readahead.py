@@ -38,5 +38,9 @@ class ReadAhead:
             self._window = self._least
         return min(self._window - held, self._slots - unstarted)
 
+    def low_water(self) -> int:
+        """How few unstarted items call for more. A fast flow needs notice, or its workers would run dry."""
+        return min(2 * self._slots, self._buffer // 4) if self.fast else 0
+
     def waited(self, now: int) -> None:
         self._waited_at = now

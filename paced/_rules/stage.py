@@ -29,7 +29,7 @@ class Shared:
         self.clock, self.ledger, self.trace = clock, ledger, trace
         self.stages: list[Stage] = []
         self.consumers = Sleepers()  # wait for a result, or the end
-        self.feeders = Sleepers()  # wait for room in the first stage
+        self.feeders = Sleepers()  # wait for room in the first stage, or for a good lot of results
         self.finishers = Sleepers()  # wait only for the end
         self.keep_going = False  # a failed item doesn't stop the run
         self.irregular = False  # some entry may reach the consumer in a state other than READY
@@ -39,9 +39,10 @@ class Shared:
 
 class Stage:
     __slots__ = (
-        "asking", "buffer", "crew", "direct", "eager", "enter", "failed", "gated", "gates", "halted", "inbox",
-        "lanes", "meter", "order", "ordered", "out", "passed", "plain", "position", "quitting", "retried",
-        "running", "shared", "spec", "stalled", "started", "taker", "tidy", "unfinished",
+        "asking", "buffer", "crew", "direct", "eager", "enter", "failed", "fed_to_fit", "gated", "gates",
+        "halted", "inbox", "lanes", "low_water", "meter", "order", "ordered", "out", "passed", "plain",
+        "position", "quitting", "retried", "running", "shared", "spec", "stalled", "started", "taker",
+        "tidy", "unfinished",
     )  # fmt: skip
 
     def __init__(self, spec: Spec, shared: Shared, inbox: deque[Entry]) -> None:
@@ -60,7 +61,7 @@ class Stage:
 
         pace, serial = spec.pace, spec.serial_by is not None
         keyed = pace is not None and pace.keyed
-        self.gates = Gates(spec, shared.clock, shared.trace is not None)
+        self.gates = Gates(spec, self.crew, shared.clock, shared.trace is not None)
         self.lanes = Lanes(serial, keyed and not (spec.kind == "flat_map" and spec.ordered))
         self.gated = pace is not None or self.gates.timed
         self.tidy = serial or self.gates.timed  # an attempt's end frees more than a worker
@@ -69,6 +70,8 @@ class Stage:
         self.direct = self.plain  # ...and `lanes` is empty, so the inbox's first entry is next
         self.asking: Entry | None = None
 
+        self.low_water = -1 if self.position else 0  # an inbox this short wakes the feeders
+        self.fed_to_fit = False  # whoever fills the inbox has already counted it against `buffer`
         self.stalled = False  # someone waits for this stage to take from its inbox
         self.halted = False  # nothing more starts
         self.quitting = False  # ...and workers leave
@@ -117,12 +120,12 @@ class Stage:
             self.direct
             and inbox
             and not (entry := inbox[0]).state
-            and len(order) + len(self.passed) < self.buffer
+            and (self.fed_to_fit or len(order) + len(self.passed) < self.buffer)
             and not self.halted
         ):
             if crew.short and len(inbox) > 1:
                 return crew.hire_first()
-            if self.gated and (due := self._pass_gates(entry, self.gates.claim)):
+            if self.gated and (due := self.gates.admit(entry, self.gates.claim)):
                 return self.rest("rate", due, gated=True)
             self.enter(entry)
             inbox.popleft()
@@ -133,6 +136,8 @@ class Stage:
                 self._unstall()
             if crew.open and inbox:
                 crew.call()
+            if len(inbox) <= self.low_water and self.shared.feeders.open:
+                self.shared.feeders.call()
             return entry
         return self._choose()
 
@@ -226,7 +231,9 @@ class Stage:
 
     def entries(self) -> Iterator[tuple[Entry, int]]:
         """What `order` and the inbox hold, oldest first, each with the number of the stage it is due at."""
-        for entry in self.order if self.ordered else sorted(self.order, key=lambda entry: entry.index):
+        for entry in (
+            self.order.copy() if self.ordered else sorted(self.order.copy(), key=lambda entry: entry.index)
+        ):
             yield entry, self.position + (entry.state in (READY, DROPPED))
         for entry in tuple(self.inbox):
             yield entry, self.position
@@ -305,14 +312,16 @@ class Stage:
                 return self._start(entry)
             if entry.waiter:
                 gates.reclaim_waiter(entry)
-            due = self._pass_gates(entry, entry.claim)
+            due = gates.admit(entry, entry.claim)
+            if due == ASK and crew.gated and crew.watch_until > self.shared.clock():
+                due = crew.watch_until  # the answer is known
             if not due:
                 return self._start(entry)
             if due == ASK:
                 self.asking = entry
                 crew.gate(True)
                 return ASK
-            if not (gates.waiter.ticket and gates.waiter.for_key):
+            if gates.slow or not (gates.waiter.ticket and gates.waiter.for_key):
                 lanes.put_back(entry)
                 return self.rest("rate", due, gated=True)
             self._wait_for_key(entry, due)
@@ -328,6 +337,8 @@ class Stage:
         self.inbox.popleft()
         if self.stalled:
             self._unstall()
+        if len(self.inbox) <= self.low_water and self.shared.feeders.open:
+            self.shared.feeders.call()
         if entry.state == READY or (entry.state == CARRIED and entry.stage == self.position):
             entry.state = QUEUED
             return entry
@@ -351,26 +362,6 @@ class Stage:
         else:
             self.lanes.add(entry)
             self.direct = False
-
-    def _pass_gates(self, entry: Entry, claim: Any) -> int:
-        """Spend a start and return 0; or return when to try again, or ASK."""
-        gates = self.gates
-        if gates.timed and (due := gates.shut_until()):
-            return due
-        if (pace := gates.pace) is not None:
-            if gates.slow:
-                watched = self.crew.gated and self.crew.watch_until > self.shared.clock()
-                return self.crew.watch_until if watched else ASK
-            waiter = gates.waiter
-            if due := pace.attempt(claim, waiter):
-                return due
-            entry.claim = claim
-            entry.receipt = waiter.started
-        if gates.timed:
-            gates.occupy(entry)
-        if self.crew.gated:
-            self.crew.gate(False)
-        return 0
 
     def _wait_for_key(self, entry: Entry, due: int) -> None:
         self.gates.lend_waiter(entry, partial(self._poke, entry))
@@ -406,9 +397,18 @@ class Stage:
             self.stall()
         if shared.input_over:
             self.tell_if_drained()
-        elif not (self.position or gated) and shared.feeders.open:
+        elif not (self.position or gated):
             shared.feeders.call()
-        return self.crew.rest(due, gated)
+        self.rouse_consumer()
+        verdict = self.crew.rest(due, gated)
+        if why == "starved" and self.inbox and self.crew.open and not self.halted:
+            self.crew.call()  # the source was read meanwhile, by a reader that saw nobody to call
+        return verdict
+
+    def rouse_consumer(self) -> None:
+        """No more results are coming for now, so wake a consumer that dozes to let them gather."""
+        if self.out and self.taker is self.shared.consumers:
+            self.shared.feeders.call()
 
     def tell_if_drained(self) -> None:
         """Once the input is over, each drained stage tells the next, and the last tells the consumer."""
