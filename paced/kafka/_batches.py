@@ -33,7 +33,7 @@ class Batches:
         self,
         read: Callable[[float | None], Message | None],
         ack: Callable[[Message], None],
-        dead_letters: DeadLetters | None,
+        meet_stream: Callable[[], DeadLetters | None],
         size: int,
         within_ms: float,
     ) -> None:
@@ -43,7 +43,7 @@ class Batches:
         self._ack = ack
         self._size = size
         self._within = within_ms / 1000
-        self._dead_letters = dead_letters
+        self._meet_stream = meet_stream
         self._open: dict[tuple[str, int], tuple[Batch, float]] = {}  # with when it is due, oldest first
 
     def __iter__(self) -> Self:
@@ -80,9 +80,10 @@ class Batches:
     @property
     def fail(self) -> Callable[[Batch, BaseException], None] | None:
         """`fail(batch, error)` sends it all to the dead-letter topic. None without one."""
-        return self._fail if self._dead_letters else None
+        return self._fail if self._meet_stream() else None
 
     def _fail(self, batch: Batch, error: BaseException) -> None:
-        assert self._dead_letters
-        self._dead_letters.take(batch, error)
+        dead_letters = self._meet_stream()
+        assert dead_letters
+        dead_letters.take(batch, error)
         self.ack(batch)

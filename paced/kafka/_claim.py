@@ -22,6 +22,16 @@ class Claim:
         self.stored: int | None = None  # the offset last handed to librdkafka to commit
         self.at_end = self.paused = self.revoked = False
 
+    def admit(self, offsets: list[int]) -> list[int]:
+        """Open the fetched offsets that come before the end, and return them."""
+        if offsets[-1] + 1 >= self.end:
+            offsets = [offset for offset in offsets if offset < self.end]
+            self.at_end = True
+        if offsets:
+            self.open.update(offsets)
+            self.next = offsets[-1] + 1
+        return offsets
+
     def safe_offset(self) -> int | None:
         """Where the group should go on from; None until something has been fetched."""
         return min(self.open.copy(), default=self.next)

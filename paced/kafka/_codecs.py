@@ -18,7 +18,7 @@ class DecodeError(ValueError):
 def _to_bytes(data: Any) -> bytes:
     if isinstance(data, str):
         return data.encode()
-    if isinstance(data, bytes | bytearray | memoryview):
+    if isinstance(data, (bytes, bytearray, memoryview)):
         return bytes(data)
     raise TypeError(f'{type(data).__name__} is neither bytes nor text; use a codec such as "json"')
 
@@ -69,8 +69,8 @@ class Coder:
             raise
 
     def decode(self, data: bytes | None, message: Any) -> Any:
-        if data is None:
-            return None
+        if data is None or self.keeps_bytes:
+            return data
         try:
             if self.named:
                 return self.named(data)

@@ -87,7 +87,7 @@ class Consumer(Closable):
         self._max_unacked = max_unacked
         self._connect_timeout = connect_timeout
         self._allowance = 0  # messages that may be read before the next look at the bounds
-        self._drained = self._closed = False
+        self._drained = self._closed = self._has_stream = False
         if dead_letter is not None:
             dead_letter = dead_letter_topic(dead_letter, subscription)
         self._member = Member(settings, subscription, handover=handover, connect_timeout=connect_timeout)
@@ -133,7 +133,7 @@ class Consumer(Closable):
 
     def batches(self, size: int, *, within_ms: float = 100) -> Batches:
         """An acknowledging source of lists, each of up to `size` messages of one partition, in order."""
-        return Batches(self._read, self.ack, self._dead_letters, size, within_ms)
+        return Batches(self._read, self.ack, self._meet_stream, size, within_ms)
 
     def ack(self, message: Message) -> None:
         """As `message.ack()`. After the end, the last acknowledgement also waits for the commit."""
@@ -144,7 +144,7 @@ class Consumer(Closable):
     @property
     def fail(self) -> Callable[[Message, BaseException], None] | None:
         """`fail(message, error)` sends it to the dead-letter topic and acknowledges it. None without one."""
-        return self._fail if self._dead_letters else None
+        return self._fail if self._meet_stream() else None
 
     def commit(self) -> None:
         """Commit what has been acknowledged now, and wait for the broker's answer."""
@@ -196,6 +196,11 @@ class Consumer(Closable):
         if self._dead_letters:
             self._dead_letters.close()
 
+    def _meet_stream(self) -> DeadLetters | None:
+        """Only a stream looks up `fail`. It acknowledges by itself, so a long wait is no mistake."""
+        self._has_stream = True
+        return self._dead_letters
+
     def _fail(self, message: Message, error: BaseException) -> None:
         assert self._dead_letters
         self._dead_letters.take([message], error)
@@ -227,11 +232,15 @@ class Consumer(Closable):
             if self._member.stopping:
                 break
             if time.monotonic() > deadline:
-                raise UnacknowledgedError(
-                    f"{self._max_unacked:,} messages have been read and not acknowledged, so their offsets "
-                    "can't be committed. Call message.ack() when each is done, or give the consumer itself "
-                    "to a stream or pipeline. If so many are meant to be in flight, raise max_unacked"
-                )
+                held = f"{self._max_unacked:,} messages have been read and not acknowledged"
+                if not self._has_stream:
+                    raise UnacknowledgedError(
+                        f"{held}, so their offsets can't be committed. Call message.ack() when each is done, "
+                        "or give the consumer itself to a stream or pipeline. If so many are meant to be in "
+                        "flight, raise max_unacked"
+                    )
+                logger.warning("%s; reading waits for them. To have more in flight, raise max_unacked", held)
+                deadline += 12 * ACK_WAIT
             time.sleep(TICK / 5)
         return allowed
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from paced.kafka._claim import Claim
 from paced.kafka._message import Fetched
 
-MOST_MESSAGES = 10_000
+MOST_MESSAGES = 2000
 MOST_BYTES = 16 * 2**20
 
 

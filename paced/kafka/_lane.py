@@ -1,47 +1,29 @@
-"""One source topic of a router: a pipeline with a stage for each route, on a thread of its own.
+"""One source topic of a router, on two threads.
 
-A stage only buffers its outputs. The pipeline acknowledges to the lane, which holds the message back
-until the router has seen those outputs delivered: `gather`, wait for the outbox, `settle`.
+The first runs a pipeline with a stage for each route. The pipeline acknowledges to the lane, not to the
+consumer. The second takes those messages in rounds: it sends their outputs, waits for the broker, and only
+then acknowledges them. A message that fails in a route sends nothing.
 """
 
-import inspect
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextvars import copy_context
-from typing import Any, NamedTuple
+from itertools import chain, repeat
+from typing import Any
 
-from paced import Options, Pipeline
+from paced import Pipeline
 from paced.kafka._consumer import Consumer
 from paced.kafka._message import Message
-from paced.kafka._outbox import FULL_WAIT, DeliveryError, Failure, Outbox
-from paced.kafka._packer import Packer
-from paced.kafka._record import Record, as_record
+from paced.kafka._outbox import FULL_WAIT, DeliveryError, Failure, Outbox, Parcel, Receipt
+from paced.kafka._route import Route
 
-MOST_HELD = 50_000  # messages that are transformed and wait for their outputs' delivery
-
-
-class Route(NamedTuple):
-    transformer: Callable[[Message], Any]
-    destinations: list[str]
-    packer: Packer
-    options: Options
-
-    def records(self, result: object) -> list[Record]:
-        """What a transformer's result asks to have sent. With nowhere to send it, it is ignored."""
-        records = []
-        if self.destinations:
-            for output in result if isinstance(result, list | Iterator) else (result,):
-                if output is not None:
-                    records.append(as_record(output) or self._refuse(output))
-        return records
-
-    def _refuse(self, output: object) -> Record:
-        raise TypeError(
-            f"the transformer {getattr(self.transformer, '__name__', self.transformer)} returned "
-            f"{repr(output)[:100]}; return nothing, a (key, value) tuple, or a list of them"
-        )
+MOST_MESSAGES = 5000  # in a round
+MOST_BYTES = 32 * 2**20
+SAMPLE = 16  # one message in this many is measured
+IDLE_WAIT = 0.01
 
 
 class Lane:
@@ -50,19 +32,21 @@ class Lane:
 
     def __init__(self, consumer: Consumer, routes: list[Route], outbox: Outbox) -> None:
         self.error: BaseException | None = None
-        self.fail = consumer.fail and self._dead_letter
+        self.fail = self._dead_letter if consumer.fail else None
         self.stop = consumer.stop
         self._consumer = consumer
         self._outbox = outbox
+        self._outputs: dict[Message, list[Parcel]] = {}
         self._transformed: deque[Message] = deque()
-        self._gathered: list[Message] = []
-        self._undelivered: dict[Message, list[Failure]] = {}
-        self._halted = False
+        self._room = 16  # for transformed messages; small until their size is known
+        self._taken = threading.Event()
+        self._abandoned = threading.Event()
+        self._sender_gone = False
         self._pipeline: Pipeline[Any, Any] = Pipeline(self)
         for route in routes:
-            self._pipeline = self._pipeline.map(self._stage(route), **route.options)
-        context = copy_context()
-        self._thread = threading.Thread(target=context.run, args=[self._run], name="paced-kafka-router")
+            self._pipeline = self._pipeline.map(route.stage(outbox, self._outputs), **route.options)
+        self._transforming = self._thread(self._pipeline.run)
+        self._sending = self._thread(self._send)
 
     # As the pipeline's source
 
@@ -71,92 +55,86 @@ class Lane:
 
     def ack(self, message: Message) -> None:
         self._transformed.append(message)
-        while len(self._transformed) >= MOST_HELD and not self._halted:
-            time.sleep(FULL_WAIT)
+        while len(self._transformed) >= self._room and not self._sender_gone:
+            self._taken.wait(IDLE_WAIT)
+            self._taken.clear()
 
     def _dead_letter(self, message: Message, error: BaseException) -> None:
         assert self._consumer.fail
-        if not self._halted:  # then the fault may be ours, and the message is left uncommitted
-            self._consumer.fail(message, error)
+        self._outputs.pop(message, None)
+        self._consumer.fail(message, error)
 
     # For the router
 
     def __enter__(self) -> None:
-        self._thread.start()
+        self._transforming.start()
+        self._sending.start()
 
     def __exit__(self, *_: object) -> None:
+        self._abandoned.set()
         self.halt()
-        self._thread.join()
+        self._transforming.join()
+        self._sending.join()
 
     def running(self) -> bool:
-        return self._thread.is_alive()
-
-    def wait(self, seconds: float) -> None:
-        self._thread.join(seconds)
+        return self._sending.is_alive()
 
     def halt(self) -> None:
-        """Start no more work."""
-        self._halted = True
-        self._consumer.stop()
+        """Start no more work. What is transformed is still sent."""
         self._pipeline.close()
+        self._consumer.stop()
 
-    def gather(self) -> None:
-        self._gathered = [self._transformed.popleft() for _ in range(len(self._transformed))]
+    def _thread(self, job: Callable[[], object]) -> threading.Thread:
+        def run() -> None:
+            try:
+                job()
+            except BaseException as error:
+                self.error = self.error or error
 
-    def undelivered(self, message: Message, failure: Failure) -> None:
-        self._undelivered.setdefault(message, []).append(failure)
+        return threading.Thread(target=copy_context().run, args=[run], name="paced-kafka-router", daemon=True)
 
-    def settle(self) -> None:
-        """Acknowledge the gathered messages, but fail those with an output that wasn't delivered."""
-        undelivered, ack = self._undelivered, self._consumer.ack
-        for message in self._gathered:
-            if message not in undelivered:
-                ack(message)
-                continue
-            error = DeliveryError.of(undelivered.pop(message))
-            if self.fail:
-                self.fail(message, error)
-            elif self.error is None:
-                error.add_note(f"They are outputs of {message!r}, which is not committed.")
-                self.error = error
+    # Sending
 
-    def _run(self) -> None:
+    def _send(self) -> None:
         try:
-            self._pipeline.run()
-        except BaseException as error:
-            self.error = self.error or error
+            while not self._abandoned.is_set():
+                more_to_come = self._transforming.is_alive()
+                if messages := [self._transformed.popleft() for _ in range(len(self._transformed))]:
+                    self._send_round(messages)
+                elif more_to_come:
+                    time.sleep(IDLE_WAIT)
+                else:
+                    return
+        finally:
+            self._sender_gone = True
 
-    def _stage(self, route: Route) -> Callable[[Message], Any]:
-        transformer, destinations, packer, _ = route
-        outbox = self._outbox
+    def _send_round(self, messages: list[Message]) -> None:
+        outputs = list(map(self._outputs.pop, messages, repeat(())))
+        parcels = list(chain.from_iterable(outputs))
+        size = sum(len(message.raw_value or b"") for message in messages[::SAMPLE])
+        size += sum(len(parcel[1] or b"") for parcel in parcels[::SAMPLE])
+        self._room = max(2, min(MOST_MESSAGES, MOST_BYTES * len(messages[::SAMPLE]) // (size + 1)))
+        self._taken.set()
+        receipt = Receipt()
+        while parcels := self._outbox.offer(parcels, receipt):
+            if self._abandoned.wait(FULL_WAIT):
+                return
+        while not wait([receipt.seal()], 5 * IDLE_WAIT).done:
+            if self._abandoned.is_set():
+                return
+        if not receipt.failures:
+            for message in messages:
+                message.ack()
+            return
+        errors = {id(parcel): error for parcel, error in receipt.failures}
+        for message, sent in zip(messages, outputs, strict=True):
+            self._settle(message, [(parcel, errors[id(parcel)]) for parcel in sent if id(parcel) in errors])
 
-        def transform(message: Message) -> Message | Awaitable[Message]:
-            if message.revoked:  # its next owner will route it
-                return message
-            result = transformer(message)
-            if inspect.isawaitable(result):
-                return send_later(message, result)
-            records = route.records(result)
-            for parcel, record in [(packer.pack(r, to, outbox), r) for r in records for to in destinations]:
-                while not outbox.offer(parcel, (self, message, record)):
-                    self._check_halted()
-                    time.sleep(FULL_WAIT)
-            return message
-
-        async def send_later(message: Message, result: Awaitable[Any]) -> Message:
-            records = route.records(await result)
-            parcels = [(await packer.apack(r, to, outbox), r) for r in records for to in destinations]
-            for parcel, record in parcels:
-                await outbox.aput(parcel, (self, message, record))
-            return message
-
-        async def atransform(message: Message) -> Message:
-            return message if message.revoked else await send_later(message, transformer(message))
-
-        stage = atransform if inspect.iscoroutinefunction(transformer) else transform
-        stage.__name__ = getattr(transformer, "__name__", type(transformer).__name__)
-        return stage
-
-    def _check_halted(self) -> None:
-        if self._halted:
-            raise InterruptedError("the router halted while the producer's buffer was full")
+    def _settle(self, message: Message, failures: list[Failure]) -> None:
+        if not failures:
+            return message.ack()
+        error = DeliveryError.of(failures)
+        if not self.fail:
+            error.add_note(f"They are outputs of {message!r}, which is not committed.")
+            raise error
+        self.fail(message, error)

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from itertools import compress, groupby, repeat
 from typing import Any
 
 import confluent_kafka
@@ -21,6 +22,8 @@ from paced.kafka._inbox import Inbox
 from paced.kafka._message import Fetched
 
 logger = logging.getLogger("paced.kafka")
+
+_Raw: Any = confluent_kafka.Message
 
 TICK = 0.05  # seconds: the longest that the thread waits in one place when all is well
 PAUSE_AFTER = 0.5  # a pause throws away what librdkafka has fetched, so a short stall doesn't get one
@@ -72,7 +75,7 @@ class Member:
 
     def start(self) -> None:
         with self._lifecycle:
-            if self._thread.ident is None:
+            if self._thread.ident is None and not self._gone:
                 self._thread.start()
 
     def ask(self, request: Callable[[], Any]) -> Future[Any]:
@@ -94,8 +97,13 @@ class Member:
     def leave(self) -> None:
         self.stopping = self._leaving = True
         self.wake.set()
-        self.start()
-        self._thread.join()
+        with self._lifecycle:
+            self._gone = True
+        if self._thread.ident is None:
+            self.inbox.end()
+            self._client.close()
+        else:
+            self._thread.join()
 
     # The loop
 
@@ -142,8 +150,10 @@ class Member:
             self._gone = True
         while not self._requests.empty():
             self._requests.get()[1].set_exception(self.inbox.error or ValueError("the consumer is closed"))
-        self.try_to_commit()
-        self._client.close()
+        try:
+            self.try_to_commit()
+        finally:
+            self._client.close()
 
     def _answer(self) -> None:
         while not self._requests.empty():
@@ -183,24 +193,26 @@ class Member:
     def _file(self, fetched: list[Any]) -> None:
         if not fetched:
             return
-        claims, messages = self.claims, []
+        messages: list[Fetched] = []
         with self._filing:
-            for raw in fetched:
-                if raw.error() is not None:
-                    self._note(raw)
-                    continue
-                claim = claims.get((raw.topic(), raw.partition()))
-                if claim is None or claim.at_end:
-                    continue
-                offset = raw.offset()
-                if offset < claim.end:
-                    claim.open.add(offset)
-                    claim.next = offset + 1
-                    messages.append(Fetched(raw, claim, offset))
-                if offset + 1 >= claim.end:
-                    claim.at_end = True
+            if any(errors := list(map(_Raw.error, fetched))):
+                events = list(compress(fetched, errors))
+                fetched = [raw for raw, error in zip(fetched, errors, strict=True) if error is None]
+            else:
+                events = []
+            start = 0
+            for place, run in groupby(
+                zip(map(_Raw.topic, fetched), map(_Raw.partition, fetched), strict=True)
+            ):
+                end = start + len(list(run))
+                if (claim := self.claims.get(place)) and not claim.at_end:
+                    raws = fetched[start:end]
+                    messages += map(Fetched, raws, repeat(claim), claim.admit(list(map(_Raw.offset, raws))))
+                start = end
             if messages:
-                self.inbox.add(messages, sum(map(len, fetched)) // len(messages))
+                self.inbox.add(messages, sum(map(len, fetched)) // len(fetched))
+        for event in events:
+            self._note(event)
 
     def _note(self, event: Any) -> None:
         error, topic = event.error(), event.topic()
@@ -209,7 +221,7 @@ class Member:
                 claim.at_end = True
         elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             if topic in self._topics and (self._stop_at_end or not topic.startswith("^")):
-                missing = f"there is no topic {topic!r} at {self._servers}; correct the name, or create it"
+                missing = f"no topic at {self._servers} matches {topic!r}; correct that, or create the topic"
                 self.inbox.end(LookupError(missing))
             else:  # a pattern's topics come and go
                 logger.warning("%s", error.str())

@@ -9,16 +9,18 @@ import logging
 import threading
 import time
 from concurrent.futures import Future
-from functools import partial
+from types import MethodType
 from typing import Any, NamedTuple, Self
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
 from paced.kafka import _settings
-from paced.kafka._record import Record
+from paced.kafka._record import Record, Sendable, as_record
 
-Parcel = tuple[str, bytes | None, bytes | None, int, int, Any]  # topic, value, key, partition, time, headers
+# Topic, value, key, partition, timestamp, headers, and what they were made from.
+Parcel = tuple[str, bytes | None, bytes | None, int, int, Any, Sendable]
+Failure = tuple[Parcel, KafkaError]
 
 FULL_WAIT = 0.01  # seconds between two tries at a full buffer
 METADATA_TIMEOUT = 30.0
@@ -35,12 +37,6 @@ class Delivery(NamedTuple):
     offset: int
 
 
-class Failure(NamedTuple):
-    tag: Any
-    topic: str
-    error: KafkaError
-
-
 class DeliveryError(Exception):
     """Messages that the broker didn't confirm: `undelivered` has the records, and `errors` why, in step."""
 
@@ -51,9 +47,8 @@ class DeliveryError(Exception):
 
     @classmethod
     def of(cls, failures: list[Failure]) -> Self:
-        """From failures whose tags are their records."""
-        records = [dataclasses.replace(failure.tag, topic=failure.topic) for failure in failures]
-        return cls(records, [failure.error for failure in failures])
+        records = [dataclasses.replace(as_record(parcel[-1]), topic=parcel[0]) for parcel, _ in failures]
+        return cls(records, [error for _, error in failures])
 
     def __str__(self) -> str:
         count = len(self.undelivered)
@@ -76,11 +71,11 @@ class Receipt:
         self._sealed = False
         self._finishing = threading.Lock()
 
-    def report(self, tag: Any, error: KafkaError | None, message: Any) -> None:
+    def report(self, parcel: Parcel, error: KafkaError | None, message: Any) -> None:
         if error is None:
             self.last = message
         else:
-            self.failures.append(Failure(tag, message.topic(), error))
+            self.failures.append((parcel, error))
         self._reported += 1
         if self._sealed:
             self._finish()
@@ -107,30 +102,33 @@ class Outbox:
         self._thread = threading.Thread(target=self._report, name="paced-kafka-producer", daemon=True)
         self._thread.start()
 
-    def offer(self, parcel: Parcel, tag: Any, receipt: Receipt | None = None) -> bool:
-        """Hand a message to librdkafka. False if its buffer is full."""
-        topic, value, key, partition, timestamp, headers = parcel
+    def offer(self, parcels: list[Parcel], receipt: Receipt | None = None) -> list[Parcel]:
+        """Hand messages to librdkafka, in order. Return those that its buffer has no room for."""
         with self._lock:
             if self._refusing:
                 raise ValueError(_CLOSED)
             receipt = receipt or self.buffered
-            report = partial(receipt.report, tag)
-            try:
-                self._client.produce(topic, value, key, partition, report, report, timestamp, headers)
-            except BufferError:
-                return False
-            except KafkaException as error:
-                receipt.failures.append(Failure(tag, topic, error.args[0]))
-            else:
-                receipt.sent += 1
-        return True
+            produce, report = self._client.produce, receipt.report
+            for index, parcel in enumerate(parcels):
+                topic, value, key, partition, timestamp, headers, _ = parcel
+                try:  # MethodType is `partial`, in one allocation where that makes three
+                    produce(
+                        topic, value, key, partition, MethodType(report, parcel), None, timestamp, headers
+                    )
+                except BufferError:
+                    return parcels[index:]
+                except KafkaException as error:
+                    receipt.failures.append((parcel, error.args[0]))
+                else:
+                    receipt.sent += 1
+        return []
 
-    def put(self, parcel: Parcel, tag: Any, receipt: Receipt | None = None) -> None:
-        while not self.offer(parcel, tag, receipt):
+    def put(self, parcels: list[Parcel], receipt: Receipt | None = None) -> None:
+        while parcels := self.offer(parcels, receipt):
             time.sleep(FULL_WAIT)
 
-    async def aput(self, parcel: Parcel, tag: Any, receipt: Receipt | None = None) -> None:
-        while not self.offer(parcel, tag, receipt):
+    async def aput(self, parcels: list[Parcel], receipt: Receipt | None = None) -> None:
+        while parcels := self.offer(parcels, receipt):
             await asyncio.sleep(FULL_WAIT)
 
     def cut(self) -> Receipt:

@@ -7,8 +7,9 @@ from typing import Any
 
 from paced.kafka import _settings
 from paced.kafka._codecs import Codec, Coder
+from paced.kafka._message import Fetched
 from paced.kafka._outbox import Outbox, Parcel
-from paced.kafka._record import Record
+from paced.kafka._record import Record, Sendable, as_record
 
 Partitioner = Callable[[Record, int], int]
 
@@ -36,28 +37,40 @@ class Packer:
                 f"partitioner={partitioner!r}: give a function of (record, number of partitions); "
                 'librdkafka\'s own are chosen with config={"partitioner": ...}'
             )
-        self._keys = Coder("key", key_codec, encodes=True)
-        self._values = Coder("value", value_codec, encodes=True)
+        keys, values = Coder("key", key_codec, encodes=True), Coder("value", value_codec, encodes=True)
+        self._key, self._value = keys.encode, values.encode
         self._partitioner = partitioner
-        self._all_named = bool(self._keys.named and self._values.named)
+        self._raw = keys.keeps_bytes and values.keeps_bytes
+        self._plain = bool(keys.named and values.named) and partitioner is None
 
-    def pack(self, record: Record, topic: str | None, outbox: Outbox) -> Parcel:
+    def pack(self, item: Sendable, topic: str | None, outbox: Outbox) -> Parcel:
+        if self._plain and topic is not None and (type(item) is Fetched or type(item) is tuple):
+            # A router's usual outputs need no Record.
+            if isinstance(item, tuple):
+                (key, value), headers = item, None
+            else:
+                key, value, headers = item.key, item.value, item.raw.headers()
+            if not (self._raw and type(key) is type(value) is bytes):
+                key, value = self._key(key, topic, None), self._value(value, topic, None)
+            return topic, value, key, BY_KEY, 0, headers, item
+        record = as_record(item)
         if record.topic is not None:
             topic = _settings.topic_name("topic", record.topic)
         elif topic is None:
             raise ValueError("the message has no topic: give topic= to the Producer, or with the message")
-        headers: Any = record.headers
-        if headers or not self._all_named:  # a serializer may add headers of its own
-            headers = _header_list(headers or ())
-        key = self._keys.encode(record.key, topic, headers)
-        value = self._values.encode(record.value, topic, headers)
+        headers = None
+        if record.headers or not self._plain:  # a serializer may add headers of its own
+            headers = _header_list(record.headers or ())
+        key = self._key(record.key, topic, headers)
+        value = self._value(record.value, topic, headers)
         if record.timestamp is not None:
             _settings.at_least("timestamp", record.timestamp, 1)
         partition = self._partition(record, topic, outbox)
-        return topic, value, key, partition, record.timestamp or 0, headers or None
+        return topic, value, key, partition, record.timestamp or 0, headers or None, item
 
-    async def apack(self, record: Record, topic: str | None, outbox: Outbox) -> Parcel:
+    async def apack(self, item: Sendable, topic: str | None, outbox: Outbox) -> Parcel:
         """`pack`, on a thread if it would have to ask a broker for the number of partitions."""
+        record = as_record(item)
         counts = self._partitioner or record.partition_key is not None
         if counts and not outbox.knows_partitions(record.topic or topic):
             return await asyncio.to_thread(self.pack, record, topic, outbox)

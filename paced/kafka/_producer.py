@@ -15,7 +15,7 @@ from paced.kafka._codecs import Codec
 from paced.kafka._message import Message
 from paced.kafka._outbox import Delivery, DeliveryError, Outbox, Receipt
 from paced.kafka._packer import Packer, Partitioner
-from paced.kafka._record import HeadersGiven, Record, as_record
+from paced.kafka._record import HeadersGiven, Record, as_record, is_sendable
 
 Item = TypeVar("Item")
 
@@ -31,7 +31,7 @@ class Details(TypedDict, total=False):
 
 
 def _record(item: object) -> Record:
-    return as_record(item) or Record(item)
+    return as_record(item) if is_sendable(item) else Record(item)
 
 
 def _order(item: object) -> Hashable:
@@ -104,8 +104,7 @@ class Producer(Closable):
 
     def buffer(self, value: Any, key: Any = None, **details: Unpack[Details]) -> None:
         """Send one message in the background. It waits only while the buffer is full."""
-        record = _given(value, key, details)
-        self._outbox.put(self._packer.pack(record, self._topic, self._outbox), record)
+        self._outbox.put([self._packer.pack(_given(value, key, details), self._topic, self._outbox)])
         if len(self._outbox.buffered.failures) >= MOST_FAILURES:
             self.flush()
 
@@ -153,14 +152,13 @@ class Producer(Closable):
     def _deliver(self, records: list[Record]) -> Receipt:
         parcels = [self._packer.pack(record, self._topic, self._outbox) for record in records]
         receipt = Receipt()
-        for parcel, record in zip(parcels, records, strict=True):
-            self._outbox.put(parcel, record, receipt)
+        self._outbox.put(parcels, receipt)
         receipt.seal().result()
         _raise_undelivered(receipt)
         return receipt
 
     async def _aput(self, record: Record, receipt: Receipt | None) -> None:
-        await self._outbox.aput(await self._packer.apack(record, self._topic, self._outbox), record, receipt)
+        await self._outbox.aput([await self._packer.apack(record, self._topic, self._outbox)], receipt)
 
     def _cut(self) -> list[Receipt]:
         with self._cutting:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from paced.kafka._message import Message
 
@@ -26,12 +26,17 @@ class Record:
     partition_key: str | bytes | None = None
 
 
-def as_record(item: object) -> Record | None:
-    """The record that a (key, value) pair or a message stands for; None for anything else."""
-    if isinstance(item, tuple) and len(item) == 2:
-        return Record(item[1], item[0])
+Sendable = Record | Message | tuple[Any, Any]
+
+
+def is_sendable(item: object) -> TypeGuard[Sendable]:
+    return isinstance(item, (Message, Record)) or (isinstance(item, tuple) and len(item) == 2)
+
+
+def as_record(item: Sendable) -> Record:
     if isinstance(item, Record):
         return item
     if isinstance(item, Message):
         return Record(item.value, item.key, headers=item.headers)
-    return None
+    key, value = item
+    return Record(value, key)

@@ -3,23 +3,27 @@
 import logging
 import random
 import threading
+import time
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Literal, Self, Unpack
+
+from confluent_kafka import KafkaException
 
 from paced import Options, Pipeline
 from paced.kafka import _settings
 from paced.kafka._codecs import Codec, Coder
 from paced.kafka._consumer import Consumer
 from paced.kafka._dead_letters import dead_letter_topic
-from paced.kafka._lane import Lane, Route
+from paced.kafka._lane import Lane
 from paced.kafka._message import Message
 from paced.kafka._outbox import Outbox
 from paced.kafka._packer import Packer, Partitioner
+from paced.kafka._route import Route
 
 logger = logging.getLogger("paced.kafka")
 
-SETTLE_EVERY = 0.05  # seconds
+WATCH_EVERY = 0.02  # seconds
 
 _PARTITIONERS: dict[str, Partitioner | None] = {
     "key": None,
@@ -124,10 +128,13 @@ class Router:
             outbox = Outbox(self._servers, self._config)
             stack.callback(outbox.close, 0)  # whatever is still in it was not acknowledged
             consumers = {topic: stack.enter_context(self._consumer(topic)) for topic in self._routes}
-            lanes = [Lane(consumer, self._routes[topic], outbox) for topic, consumer in consumers.items()]
+            lanes = [Lane(consumers[topic], routes, outbox) for topic, routes in self._routes.items()]
             for lane in lanes:
                 stack.enter_context(lane)
-            self._supervise(lanes, outbox)
+            self._supervise(lanes)
+            for consumer in consumers.values():  # before the first to leave sets off a rebalance
+                with suppress(KafkaException):  # close() tries again, and warns
+                    consumer.commit()
 
     def stop(self) -> None:
         """Finish the messages in hand, and let `run()` return. Safe in a signal handler."""
@@ -146,33 +153,23 @@ class Router:
             value_codec=self._value_codec,
             dead_letter=self._dead_letter,
             stop_at_end=self._stop_at_end,
-            max_unacked=2**62,  # the lane bounds them, and waits out an outage
             config=config,
         )
 
-    def _supervise(self, lanes: list[Lane], outbox: Outbox) -> None:
+    def _supervise(self, lanes: list[Lane]) -> None:
         while True:
             running = [lane for lane in lanes if lane.running()]
-            for lane in lanes:
-                lane.gather()
-            receipt = outbox.cut()  # it covers every output of the messages just gathered
-            receipt.done.result()
-            for failure in receipt.failures:
-                lane, message, record = failure.tag
-                lane.undelivered(message, failure._replace(tag=record))
-            for lane in lanes:
-                lane.settle()
-            if error := next((lane.error for lane in lanes if lane.error), None):
-                if not running:
-                    raise error
-                for lane in running:
+            error = next((lane.error for lane in lanes if lane.error), None)
+            if not running:
+                break
+            for lane in running:
+                if error:
                     lane.halt()
-            elif not running:
-                return
-            if self._stopping:
-                for lane in running:
+                elif self._stopping:
                     lane.stop()
-            running[0].wait(SETTLE_EVERY)
+            time.sleep(WATCH_EVERY)
+        if error:
+            raise error
 
 
 def _names(argument: str, topics: object) -> list[str]:

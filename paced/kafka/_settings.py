@@ -11,6 +11,7 @@ Servers = str | Iterable[str]
 Client = TypeVar("Client")
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+_NOT_POSIX = re.compile(r"\\[A-Za-z]|\(\?")
 
 # How the names of each side's own properties begin. librdkafka warns about those of the other side.
 _CONSUMER_ONLY = (
@@ -54,15 +55,25 @@ def _name_or_pattern(topic: object) -> str:
     if isinstance(topic, re.Pattern):
         if topic.flags & ~re.UNICODE:
             raise ValueError(f"topics={topic!r}: Kafka's patterns have no flags; leave them out")
-        return str(topic.pattern) if topic.pattern.startswith("^") else f"^({topic.pattern})"
+        return _pattern(topic.pattern if topic.pattern.startswith("^") else f"^({topic.pattern})")
     if isinstance(topic, str) and topic.lstrip().startswith("^"):
-        try:
-            return re.compile(topic.strip()).pattern
-        except re.error as error:
-            raise ValueError(f"topics={topic!r}: not a valid pattern: {error}") from None
+        return _pattern(topic.strip())
     if isinstance(topic, str) and "*" in topic:
         raise ValueError(f'topics={topic!r}: a pattern begins with "^", as in "^orders-.*"')
     return topic_name("topics", topic)
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"topics={text!r}: not a valid pattern: {error}") from None
+    if found := _NOT_POSIX.search(text):  # librdkafka would take \d for the letter d, and say nothing
+        raise ValueError(
+            f"topics={text!r}: librdkafka's patterns are POSIX, which has no {found[0]}; "
+            "use plain groups, and classes such as [0-9] or [A-Za-z0-9_]"
+        )
+    return text
 
 
 def at_least(argument: str, value: object, least: int, *, whole: bool = True) -> None:

@@ -59,7 +59,7 @@ def test_several_topics(kafka, spelling):
         "list": [one, two, one],
         "commas": f" {one}, {two} ",
         "text pattern": f"^paced-test-{prefix}-.*",
-        "compiled pattern": re.compile(f"paced-test-{prefix}-.*"),
+        "compiled pattern": re.compile(f"paced-test-{prefix}-[0-9a-f]+$"),
     }[spelling]
     with kafka.consumer(topics, value_codec=" Text", stop_at_end=True) as consumer:
         assert sorted(message.value for message in consumer) == sorted([one, two])
@@ -154,9 +154,27 @@ def test_ending_with_nothing_acknowledged_is_logged(kafka, caplog):
     assert "7 messages were read and not acknowledged" in caplog.text
 
 
-def test_a_stream_is_held_back_by_the_bound_not_failed(kafka):
-    with kafka.consumer(kafka.numbers(100), max_unacked=3, stop_at_end=True) as consumer:
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_slow_stream_is_held_back_by_the_bound_not_failed(kafka, monkeypatch, caplog, batched):
+    monkeypatch.setattr(_consumer, "ACK_WAIT", 0.05)
+    topic = kafka.numbers(30)
+    with kafka.consumer(topic, max_unacked=3, stop_at_end=True) as consumer:
+        source = consumer.batches(1) if batched else consumer
+        PacedWorkStream(source, lambda _: wait_until(lambda: "raise max_unacked" in caplog.text)).run()
+    assert kafka.committed(topic) == 30
+
+
+def test_the_newer_group_protocol(kafka):
+    topic, config = kafka.numbers(100), {"group.protocol": "consumer"}
+    with Consumer(kafka.servers, topic, group=kafka.group, stop_at_end=True, config=config) as consumer:
         assert sorted(PacedWorkStream(consumer, number)) == list(range(100))
+    assert kafka.committed(topic) == 100
+
+
+def test_a_consumer_that_was_never_read_closes(kafka):
+    with kafka.consumer("orders") as consumer:
+        pass
+    assert list(consumer) == []
 
 
 def test_stop_at_end_ignores_what_comes_later(kafka):
@@ -361,6 +379,8 @@ def test_no_broker_at_the_start_is_an_error(kafka):
         ({"topics": "orders-*"}, 'begins with "\\^"'),
         ({"topics": "^orders-("}, "not a valid pattern"),
         ({"topics": re.compile("orders", re.I)}, "no flags"),
+        ({"topics": re.compile(r"orders-\d+")}, "POSIX"),
+        ({"topics": "^(?!test).*"}, "POSIX"),
         ({"topics": [b"orders"]}, "as a string"),
         ({"servers": ""}, "host:port"),
         ({"servers": {"bootstrap.servers": "x"}}, "goes in config="),

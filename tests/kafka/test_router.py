@@ -121,9 +121,8 @@ def test_outputs_that_are_on_their_way_hold_the_commit(kafka):
 def test_failed_transformers_and_failed_deliveries_go_to_the_dead_letter_topic(kafka):
     source, target, dead = kafka.numbers(20, partitions=1), kafka.topic(), kafka.topic(1)
     router = kafka.router({"message.max.bytes": 1000}, dead_letter=dead, stop_at_end=True)
-    router.route(source, lambda message: 1 / (int(message.value) - 9)).route(
-        source, too_large_at_5, to=target
-    )
+    router.route(source, too_large_at_5, to=target)
+    router.route(source, lambda message: 1 / (int(message.value) - 9))
     router.run()
     assert sorted(value for _, value in kafka.pairs(dead)) == [b"5", b"9"]
     assert (len(kafka.read(target)), kafka.committed(source)) == (19, 20)
