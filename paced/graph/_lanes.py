@@ -2,7 +2,7 @@
 
 Each job has a queue of its own, a *lane*, so a worker takes only jobs that it has the code for, and DBOS
 can enforce a job's concurrency. A *task* is one DBOS workflow. It carries nothing but its id: the ledger
-says which step it holds, and a task that holds none ends at once.
+says which step it holds, and a task that holds none ends at once. Runs' openers share one more lane.
 """
 
 import uuid
@@ -13,7 +13,6 @@ import sqlalchemy as sa
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from paced.graph._database import DBOS_SCHEMA, Database
-from paced.graph._plan import Node
 
 APPLICATION = "paced"
 VERSION = "paced-graph-1"  # DBOS's own version is a hash of the code, which would strand runs at each deploy
@@ -64,16 +63,14 @@ class Lanes:
             f"SELECT DISTINCT executor_id FROM {schema}workflow_status WHERE status = 'PENDING'"
         )
 
-    def enqueue(
-        self, connection: sa.Connection, run: str, node: Node, *, delay: float = 0, first: bool = False
-    ) -> str:
-        """Add a task for `node` within the caller's transaction, and return its id."""
+    def enqueue(self, connection: sa.Connection, run: str, job: str | None, delay: float, first: bool) -> str:
+        """Within the caller's transaction, add a task for a step of `job`, or an opener. Return its id."""
         task = f"{run}/{uuid.uuid4().hex}"
         options: EnqueueOptions = {
             "workflow_name": WORKFLOW,
             "workflow_id": task,
             "app_version": VERSION,
-            "queue_name": lane_of_job(node.name) if node.kind == "job" else FORKS_LANE,
+            "queue_name": FORKS_LANE if job is None else lane_of_job(job),
             "priority": 1 if first else 2,
         }
         if delay:

@@ -24,7 +24,7 @@ _RUNS_KEPT = 64  # in memory
 _THE_RUN = runs.c.id == sa.bindparam("_run")
 _RUN = sa.select(runs).where(_THE_RUN)
 _LOCK = (
-    runs.update().where(_THE_RUN).values(name=runs.c.name).returning(runs.c.state)
+    runs.update().where(_THE_RUN).values(name=runs.c.name).returning(runs.c.id, runs.c.state, runs.c.opener)
 )  # SQLite locks no reads
 _BEGIN = UPDATE_HELD.values(
     state=StepState.RUNNING,
@@ -49,7 +49,7 @@ class Ledger:
         with self._engine.begin() as connection:
             created = connection.execute(runs.insert().returning(runs), row).one()
             connection.execute(inputs.insert(), {"run": run, "plan": plan, "arguments": arguments})
-            progress = Progress(connection, self.lanes, run, given, RunState.RUNNING)
+            progress = Progress(connection, self.lanes, created, given)
             progress.begin()
             progress.settle()
         log.debug("run %s: started, of graph %s", run, graph)
@@ -61,10 +61,10 @@ class Ledger:
         given = self.inputs(run)
         try:
             with self._engine.begin() as connection:
-                state = connection.scalar(_LOCK, {"_run": run})
-                if state is None:
+                row = connection.execute(_LOCK, {"_run": run}).first()
+                if row is None:
                     raise RunNotFound(run)
-                progress = Progress(connection, self.lanes, run, given, state)
+                progress = Progress(connection, self.lanes, row, given)
                 answer = action(progress)
                 progress.settle()
         except sa.exc.SQLAlchemyError:

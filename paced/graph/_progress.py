@@ -2,20 +2,23 @@
 
 After any commit:
 
-- Every active row (queued, running, retrying, or a fork still opening) names one task that DBOS has, or had
-  when its worker died. Only that task can change the row, so a worker that was given up for dead can't.
+- Every step that is queued, running or retrying names one task that DBOS has, or had when its worker died.
+  Only that task can change the row, so a worker that was given up for dead can't.
+- If any fork is still opening, the run names such a task too: its opener.
 - A step's success and the rows of whatever it lets start are committed together. A fork counts its
   unfinished branches, so exactly one branch sees zero and goes on.
 - A run is `running` if and only if it has an active row and wasn't cancelled.
 
-Forks open a few branches at a time, so no transaction grows with the length of a list.
+Forks open a few branches at a time, so no transaction grows with the length of a list. A branch that
+ends opens the next, and the opener adds more whenever workers have room.
 """
 
 import functools
+import random
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -44,6 +47,7 @@ from paced.graph._tables import (
 BRANCHES_AT_ONCE = 8
 MOST_CRASHES = 10
 _LONGEST_ERROR = 20_000
+_chance = random.Random()
 
 
 def _state_in(states: tuple[str, ...]) -> sa.ColumnElement[bool]:
@@ -53,13 +57,14 @@ def _state_in(states: tuple[str, ...]) -> sa.ColumnElement[bool]:
 _IN_RUN = steps.c.run == sa.bindparam("_run")
 _OF_NODE = _IN_RUN & (steps.c.node == sa.bindparam("_node"))
 _THE_ROW = _OF_NODE & (steps.c.at == sa.bindparam("_at"))
+_UPDATE_RUN = runs.update().where(runs.c.id == sa.bindparam("_run"))
 _INSERT = steps.insert()
 _UPDATE = steps.update().where(_THE_ROW)
 UPDATE_HELD = _UPDATE.where(steps.c.task == sa.bindparam("_task"))
-_BRANCH_DONE = _UPDATE.values(remaining=steps.c.remaining - 1).returning(steps.c.remaining)
+_BRANCH_DONE = _UPDATE.values(remaining=steps.c.remaining - 1).returning(*STEP_COLUMNS)
 HELD = sa.select(*STEP_COLUMNS).where(steps.c.task == sa.bindparam("_task"))
 _ACTIVE = sa.select(steps.c.node).where(_IN_RUN, _state_in(ACTIVE)).limit(1)
-_OPENING = sa.select(*STEP_COLUMNS).where(_IN_RUN, _state_in((OPENING,))).limit(8)
+_OPENING = sa.select(*STEP_COLUMNS).where(_IN_RUN, _state_in((OPENING,))).limit(32)
 _STOPPED = sa.select(*STEP_COLUMNS).where(_IN_RUN, _state_in(STOPPED))
 _RESULTS = sa.select(steps.c.at, steps.c.result, steps.c.branches).where(
     _OF_NODE, steps.c.at >= sa.bindparam("_at"), steps.c.at < sa.bindparam("_last")
@@ -103,6 +108,7 @@ class Heir(NamedTuple):
 
     task: str
     accepts: Callable[[str], bool]  # by the job's name
+    paced: Container[str]  # the jobs that it can't begin at once
 
 
 def stored_results(connection: sa.Connection, run: str, node: Node, under: Indexes) -> Mapping[Indexes, Any]:
@@ -118,19 +124,17 @@ def stored_results(connection: sa.Connection, run: str, node: Node, under: Index
 class Progress:
     """One transaction on one run."""
 
-    def __init__(self, connection: sa.Connection, lanes: Lanes, run: str, inputs: Inputs, state: str) -> None:
-        self._connection, self._lanes = connection, lanes
-        self._run, self._inputs, self.state = run, inputs, state
+    def __init__(self, connection: sa.Connection, lanes: Lanes, run: sa.Row[Any], inputs: Inputs) -> None:
+        self._connection, self._lanes, self._inputs = connection, lanes, inputs
+        self._run: str = run.id
+        self.state: str = run.state
+        self._opener: str | None = run.opener
         self._allowance = BRANCHES_AT_ONCE
         self._heir: Heir | None = None
         self._surely_active = False
         self.inherited: Step | None = None
         self.enqueued = False
         self.changes: list[tuple[object, str]] = []  # to log once they are committed
-
-    def held_by(self, task: str) -> Step | None:
-        row = self._connection.execute(HELD, {"_task": task}).first()
-        return Step.of(row, self._inputs) if row else None
 
     def begin(self) -> None:
         self._enter(self._inputs.plan.root, ())
@@ -141,12 +145,8 @@ class Progress:
         if not self._write(step, StepState.SUCCEEDED, "", task=None, result=result, **ending):
             return False
         self._heir = heir
-        self._leave(step.node, step.at)
-        if self._allowance == BRANCHES_AT_ONCE:  # its branch has ended: take another, if any is unopened
-            # An ORDER BY would make SQLite scan the whole run.
-            if forks := self._connection.execute(_OPENING, {"_run": self._run}).all():
-                innermost = max(forks, key=lambda row: row.node)
-                self._open_further(Step.of(innermost, self._inputs), most=1)
+        if fork := self._leave(step.node, step.at):
+            self._take_another_branch(fork)
         return True
 
     def fail(self, step: Step, error: BaseException, tags: Counter[Any] | None = None) -> bool:
@@ -167,27 +167,31 @@ class Progress:
 
     def requeue(self, step: Step, delay: float = 0) -> bool:
         """Give the step to a new task, at the front of its lane."""
-        return self._queue(
-            step, OPENING if step.node.kind in FORKS else StepState.QUEUED, delay=delay, first=True
-        )
+        return self._queue(step, StepState.QUEUED, delay=delay, first=True)
 
-    def recover(self, step: Step) -> None:
-        """The step's task is lost."""
-        if step.state != StepState.RUNNING:
-            self.requeue(step)
-        elif step.crashes + 1 < MOST_CRASHES:
-            self._queue(step, StepState.QUEUED, ": its worker was lost", first=True, crashes=step.crashes + 1)
+    def recover(self, task: str) -> Step | None:
+        """The task is lost. Return the step that it held, if any."""
+        if task == self._opener:
+            self._replace_opener()
+        row = self._connection.execute(HELD, {"_task": task}).first()
+        if row is None:
+            return None
+        step = Step.of(row, self._inputs)
+        crashes = step.crashes + (step.state == StepState.RUNNING)
+        if crashes < MOST_CRASHES:
+            self._queue(step, StepState.QUEUED, first=True, crashes=crashes)
         else:
-            cause = (
-                f"its worker died while running it, {MOST_CRASHES} times; mend the cause and retry the run"
-            )
+            cause = f"its worker died while running it, {crashes} times; mend the cause and retry the run"
             self.fail(step, RuntimeError(cause))
+        return step
 
     def open(self, task: str, count: int) -> None:
-        """Open `count` more branches of the fork that `task` holds."""
-        if fork := self.held_by(task):
+        """If `task` is the run's opener, open about `count` more branches."""
+        if task == self._opener:
             self._allowance = max(count, BRANCHES_AT_ONCE)
-            self._open_further(fork, new_task=True)
+            while self._allowance > 0 and (forks := self._opening()):
+                self._open_further(Step.of(_chance.choice(forks), self._inputs))  # so that none is starved
+            self._replace_opener()
 
     def cancel(self) -> bool:
         if self.state != RunState.RUNNING:
@@ -205,8 +209,10 @@ class Progress:
         rows = self._connection.execute(_STOPPED, {"_run": self._run}).all()
         for row in rows:
             step = Step.of(row, self._inputs)
-            state = OPENING if step.node.kind in FORKS else StepState.QUEUED
-            self._queue(step, state, failures=0, crashes=0, error=None, finished_at=None)
+            if step.node.kind in FORKS:
+                self._leave_opening(step, error=None, finished_at=None)
+            else:
+                self._queue(step, StepState.QUEUED, failures=0, crashes=0, error=None, finished_at=None)
         return len(rows)
 
     def settle(self) -> None:
@@ -226,33 +232,54 @@ class Progress:
         self._allowance -= 1
         step = Step(self._run, self._inputs, node, at)
         if self._heir and self.state == RunState.RUNNING and self._heir.accepts(node.name):
-            self._write(step, StepState.RUNNING, task=self._heir.task, attempts=1, started_at=time.time())
-            step.task, step.state, step.attempts = self._heir.task, StepState.RUNNING, 1
+            if node.name in self._heir.paced:
+                self._write(step, state := StepState.QUEUED, task=self._heir.task)
+            else:
+                step.attempts, state = 1, StepState.RUNNING
+                self._write(
+                    step, state, ", attempt 1", task=self._heir.task, attempts=1, started_at=time.time()
+                )
+            step.task, step.state = self._heir.task, state
             self.inherited, self._heir = step, None
         else:
             self._queue(step, StepState.QUEUED)
         return False
 
-    def _leave(self, node: Node, at: Indexes) -> None:
-        """`node` is complete: start what follows it."""
+    def _leave(self, node: Node, at: Indexes) -> Step | None:
+        """`node` is complete: start what follows it, or return the fork that waits for other branches."""
         while parent := node.parent:
             at = at[: len(parent.eaches)]
             if parent.kind in FORKS:
                 key = Step(self._run, self._inputs, parent, at).key()
-                if self._connection.scalar(_BRANCH_DONE, key):
-                    return
+                row = self._connection.execute(_BRANCH_DONE, key).one()
+                if row.remaining:
+                    return Step.of(row, self._inputs)
                 self._connection.execute(_UPDATE, {**key, "state": StepState.SUCCEEDED})
             else:
                 for position in range(node.position + 1, len(parent.children)):
                     if not self._enter(parent.children[position], at):
-                        return
+                        return None
             node = parent
+        return None
 
-    def _open_further(self, fork: Step, most: int | None = None, new_task: bool = False) -> None:
-        if self._open(fork, most, new_task):
+    def _take_another_branch(self, fork: Step) -> None:
+        """Open one in place of the one that ended: in the same fork, or else in the innermost."""
+        if fork.state != OPENING:
+            if not (forks := self._opening()):
+                return
+            fork = Step.of(max(forks, key=lambda row: row.node), self._inputs)
+        self._allowance = 1
+        self._open_further(fork)
+
+    def _opening(self) -> Sequence[sa.Row[Any]]:
+        """Some of the forks that are still opening. An ORDER BY would make SQLite scan the whole run."""
+        return self._connection.execute(_OPENING, {"_run": self._run}).all()
+
+    def _open_further(self, fork: Step) -> None:
+        if self._open(fork):
             self._leave(fork.node, fork.at)
 
-    def _open(self, fork: Step, most: int | None = None, new_task: bool = True) -> bool:
+    def _open(self, fork: Step) -> bool:
         """Enter as many of the fork's branches as are allowed. Return whether the fork is complete."""
         if fork.branches is None:
             results = functools.partial(stored_results, self._connection, self._run)
@@ -261,8 +288,7 @@ class Progress:
             except GraphError as error:
                 self.fail(fork, error)
                 return False
-        last = fork.branches if most is None else min(fork.branches, fork.opened + most)
-        while fork.opened < last and self._allowance > 0:
+        while fork.opened < fork.branches and self._allowance > 0:
             allowance = self._allowance
             fork.remaining -= self._enter(*fork.node.branch(fork.at, fork.opened))
             fork.opened += 1
@@ -273,20 +299,30 @@ class Progress:
             "remaining": fork.remaining,
         }
         if fork.opened == fork.branches:
-            self._write(fork, OPEN if fork.remaining else StepState.SUCCEEDED, task=None, **counts)
-        elif new_task:
-            self._queue(fork, OPENING, **counts)
+            self._write(fork, OPEN if fork.remaining else StepState.SUCCEEDED, **counts)
         else:
-            self._write(fork, OPENING, **counts)
+            self._leave_opening(fork, **counts)
         return not fork.remaining
+
+    def _leave_opening(self, fork: Step, **values: Any) -> None:
+        self._write(fork, StepState.CANCELLED if self.state == RunState.CANCELLED else OPENING, **values)
+        if self._opener is None:
+            self._replace_opener()
+
+    def _replace_opener(self) -> None:
+        self._opener = self._enqueue(None) if self._opening() else None
+        self._connection.execute(_UPDATE_RUN, {"_run": self._run, "opener": self._opener})
+
+    def _enqueue(self, job: str | None, delay: float = 0, first: bool = False) -> str:
+        self.enqueued = True
+        return self._lanes.enqueue(self._connection, self._run, job, delay, first)
 
     def _queue(
         self, step: Step, state: str, note: str = "", *, delay: float = 0, first: bool = False, **values: Any
     ) -> bool:
         if self.state == RunState.CANCELLED:
             return self._write(step, StepState.CANCELLED, task=None, **values)
-        self.enqueued = True
-        task = self._lanes.enqueue(self._connection, self._run, step.node, delay=delay, first=first)
+        task = self._enqueue(step.node.name, delay, first)
         return self._write(step, state, note, task=task, **values)
 
     def _write(self, step: Step, state: str, note: str = "", **values: Any) -> bool:
@@ -298,7 +334,7 @@ class Progress:
             UPDATE_HELD if step.task else _UPDATE, values | step.key()
         ).rowcount:
             return False
-        self._surely_active |= state in ACTIVE
+        self._surely_active |= state in ACTIVE and step.node.kind == "job"
         if step.node.kind == "job" or state == StepState.FAILED:
             self.changes.append((step, state + note))
         return True
@@ -306,9 +342,7 @@ class Progress:
     def _set_state(self, state: RunState) -> None:
         self.state = state
         finished_at = None if state == RunState.RUNNING else time.time()
-        self._connection.execute(
-            runs.update().where(runs.c.id == self._run).values(state=state, finished_at=finished_at)
-        )
+        self._connection.execute(_UPDATE_RUN, {"_run": self._run, "state": state, "finished_at": finished_at})
         self.changes.append((f"run {self._run}", state))
 
 

@@ -54,6 +54,7 @@ runs = sa.Table(
     sa.Column("name", sa.Text),
     sa.Column("graph", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
+    sa.Column("opener", sa.Text),  # the task that will open its forks further
     sa.Column("started_at", sa.Double, nullable=False, index=True),
     sa.Column("finished_at", sa.Double, index=True),
 )

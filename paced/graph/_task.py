@@ -22,12 +22,12 @@ from paced.graph._ledger import Ledger
 from paced.graph._pacing import SharedPace, Turn
 from paced.graph._progress import Heir, Progress, Step
 from paced.graph._slots import Slots
-from paced.graph._tables import RunNotFound, RunState
+from paced.graph._tables import RunNotFound, RunState, StepState
 
 T = TypeVar("T")
 log = logging.getLogger("paced.graph")
 
-TIME_SLICE = 0.25  # an older task takes on no more steps, so that long chains don't keep other runs waiting
+TIME_SLICE = 0.25  # an older task takes on no more steps while others wait
 LOOK_UP_EVERY = 0.2  # while waiting: at the worker's closing, at other workers' room, at cancellation
 LONGEST_NAP = 0.5  # a longer backoff waits in DBOS, which has no thread waiting but is up to a second late
 LONGEST_WAIT_FOR_KEY = 1.5  # likewise, so that other keys' steps can be claimed
@@ -45,6 +45,7 @@ class Workplace:
     jobs: dict[str, Job[..., Any]]  # those that it serves
     paces: dict[str, SharedPace]
     others_have_room: Callable[[str], bool]  # for a job of that name
+    others_wait: Callable[[], bool]  # for this worker
     on_room: Callable[[], None]
 
 
@@ -71,23 +72,23 @@ class Task:
             if self._own_job is None:
                 self._change(lambda progress: progress.open(self._id, self._place.slots.count))
                 return
-            step, begun = self._look_up(), False
+            step = self._look_up()
             while step:
                 try:
-                    step, begun = self._attempt(step, begun)
+                    step = self._attempt(step)
                 except _HandBack as reason:
                     assert step is not None
                     self._change(functools.partial(Progress.requeue, step=step, delay=reason.delay))
                     return
                 except _Lost:  # or a commit succeeded whose answer was lost, and the task holds the next
-                    step, begun = self._look_up(), False
+                    step = self._look_up()
         except RunNotFound:
             log.debug("run %s was deleted while it had steps in flight", self._run)
         finally:
             self._release_slot()
 
-    def _attempt(self, step: Step, begun: bool) -> tuple[Step | None, bool]:
-        """Return the step to attempt next, and whether that attempt is already on record."""
+    def _attempt(self, step: Step) -> Step | None:
+        """Return the step to attempt next."""
         name = step.node.name
         job, pace = self._place.jobs.get(name), self._place.paces.get(name)
         if job is None:
@@ -100,10 +101,10 @@ class Task:
             raise
         except Exception as error:
             self._record(functools.partial(Progress.fail, step=step, error=error))
-            return None, False
+            return None
         if turn:
             self._begin_at_pace(step, turn)
-        elif not begun:
+        elif step.state != StepState.RUNNING:  # else it came with the slot from the step before
             self._take_slot(name)
             self._begin(step)
 
@@ -117,8 +118,8 @@ class Task:
             except Abandoned:
                 raise _HandBack from None
             except BaseException as error:
-                return self._after_failure(step, job, turn, error, _storable(tags)), False
-        return self._after_success(step, value, _storable(tags)), True
+                return self._after_failure(step, job, turn, error, _storable(tags))
+        return self._after_success(step, value, _storable(tags))
 
     def _after_success(self, step: Step, value: Any, tags: Counter[Any]) -> Step | None:
         try:
@@ -126,7 +127,7 @@ class Task:
         except (TypeError, ValueError) as error:
             self._record(functools.partial(Progress.fail, step=step, error=error, tags=tags))
             return None
-        heir = Heir(self._id, self._accepts)
+        heir = Heir(self._id, self._accepts, self._place.paces)
         return self._record(lambda progress: progress.succeed(step, result, tags, heir)).inherited
 
     def _after_failure(
@@ -154,16 +155,17 @@ class Task:
         return self._look_up()
 
     def _accepts(self, name: str) -> bool:
-        """DBOS counts a job's concurrency by the tasks of its lane, so those stay with their own job."""
-        jobs = self._place.jobs
-        if name not in jobs or name in self._place.paces or self._place.closing.is_set():
+        place, jobs = self._place, self._place.jobs
+        if name not in jobs or place.closing.is_set():
             return False
-        if self._place.slots.urgently_wanted:  # by a step whose rate would go unused
+        if name != self._own_job:
+            # DBOS counts a job's concurrency by its lane's tasks, and a wait for a rate would clog this lane.
+            limited = name in place.paces or jobs[name].concurrency or jobs[self._own_job or name].concurrency
+            if limited:
+                return False
+        if place.slots.urgently_wanted and name not in place.paces:  # a rate would go unused
             return False
-        limited = name != self._own_job and (
-            jobs[name].concurrency or jobs[self._own_job or name].concurrency
-        )
-        return not limited and time.monotonic() - self._born < TIME_SLICE
+        return time.monotonic() - self._born < TIME_SLICE or not place.others_wait()
 
     def _begin(self, step: Step) -> None:
         if not self._persist(lambda: self._ledger.begin(step)):

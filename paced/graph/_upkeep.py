@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from paced.graph._job import Job, defined
-from paced.graph._lanes import WaitingTask, job_of_lane
+from paced.graph._lanes import WaitingTask, job_of_lane, run_of
 from paced.graph._ledger import Ledger
 from paced.graph._progress import Progress
 from paced.graph._roster import Roster
@@ -26,16 +26,10 @@ def take_over(ledger: Ledger, gone: Collection[str]) -> None:
     """
     while tasks := ledger.lanes.held_by(gone) + ledger.lanes.broken():
         for task in tasks:
-            if step := ledger.held_by(task):
-                with suppress(RunNotFound):
-                    ledger.change(step.run, partial(_recover, task=task))
+            with suppress(RunNotFound):
+                if step := ledger.change(run_of(task), partial(Progress.recover, task=task)):
+                    log.warning("%s: taken over from a lost worker", step)
         ledger.lanes.discard(tasks)
-
-
-def _recover(progress: Progress, task: str) -> None:
-    if step := progress.held_by(task):
-        log.warning("%s: taken over from a lost worker", step)
-        progress.recover(step)
 
 
 def mind_strays(

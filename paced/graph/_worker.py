@@ -29,6 +29,7 @@ from paced.graph._task import Task, Workplace
 log = logging.getLogger("paced.graph")
 
 QUICKEST_LOOK, SLOWEST_LOOK = 0.002, 0.1  # seconds between looks for work
+OPEN_BEHIND_BACKLOG, OPEN_WHEN_FULL = 0.25, 1.0  # seconds between opening forks further
 SWEEP_EVERY = 2.0
 KEYED_CLAIMS = 64  # steps that wait for one key must leave room for those of others
 _open: set["Worker"] = set()
@@ -52,6 +53,7 @@ class Worker:
         self._pid = os.getpid()
         self._bell, self._closing, self._drained = threading.Event(), threading.Event(), threading.Event()
         self._tasks = 0
+        self._backlog = False
         self._opened = 0.0  # when forks were last told to open further
         self._tasks_changed = threading.Condition()
         self._limits: dict[str, tuple[int, int | None]] = {}
@@ -72,6 +74,7 @@ class Worker:
                 jobs={},
                 paces={},
                 others_have_room=self._roster.others_have_room,
+                others_wait=lambda: self._backlog or self._place.slots.has_line,
                 on_room=self.look_for_work,
             )
             for job in jobs:
@@ -145,8 +148,10 @@ class Worker:
         for job in jobs:
             if has_room or not self._roster.others_have_room(job):
                 self._runtime.wake(lanes[job])
-        # A branch that ends opens the next more cheaply, so forks get no hurry while steps are waiting.
-        if FORKS_LANE in lanes.values() and has_room and (not jobs or now - self._opened > SLOWEST_LOOK):
+        self._backlog = bool(jobs)
+        # A branch that ends opens the next more cheaply, so forks hurry only if a slot would stay empty.
+        pause = OPEN_WHEN_FULL if not has_room else OPEN_BEHIND_BACKLOG if jobs else 0
+        if FORKS_LANE in lanes.values() and now - self._opened >= pause:
             self._opened = now
             self._runtime.wake(FORKS_LANE)
 

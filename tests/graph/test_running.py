@@ -30,6 +30,7 @@ from paced.graph import (
     result,
     serial,
 )
+from paced.graph._progress import Progress
 from tests.graph.cluster import states, until
 
 
@@ -398,3 +399,14 @@ def test_debug_logging_tells_each_change(engine_for, caplog):
     told = {message.removeprefix(f"run {run.id}: ") for message in caplog.messages}
     assert told >= {"echo: queued", "echo: running, attempt 1", "echo: succeeded", "add[0]: succeeded"}
     assert "succeeded" in told
+
+
+def test_a_run_goes_on_when_the_task_that_opens_its_branches_breaks(engine_for, monkeypatch):
+    faults, open_branches = [MemoryError()], Progress.open
+    monkeypatch.setattr(
+        Progress, "open", lambda *args: raises(faults.pop()) if faults else open_branches(*args)
+    )
+    together = threading.Barrier(12)
+    graph = Graph("opened", each(range(12), job(name="meet")(lambda _: together.wait(20))))
+    assert sorted(engine_for(graph, slots=12, takeover=1).start(graph).wait(30)) == list(range(12))
+    assert not faults

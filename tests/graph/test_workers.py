@@ -239,3 +239,18 @@ def test_a_restart_of_postgres_reruns_nothing(tmp_path):
         server.start()
         assert run.wait(90) == "joined"
         assert Counter(cluster.started()) == Counter([*range(400), "joined"])
+
+
+def test_forked_children_can_submit_through_their_parents_engine(url):
+    code = f"""
+import multiprocessing
+from paced.graph import *
+graph, engine = Graph("g", job(abs).step(-1)), Engine({url!r})
+def submit(_):
+    return engine.start(graph).id
+submit(0)
+with multiprocessing.get_context("fork").Pool(4) as pool:
+    ids = pool.map(submit, range(60), chunksize=1)
+print(len(set(ids)), len(engine.list()))
+"""
+    assert run_python("-c", code) == "60 61\n"
