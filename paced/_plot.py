@@ -23,6 +23,7 @@ _BARS = {
 }
 _PAUSE = "#f6dede"
 _POINTS = 2000
+_MOST_DIVIDERS = 2000
 
 
 def draw(record: "Record") -> Figure:
@@ -52,9 +53,13 @@ def _draw_lanes(axes: Axes, stage: "StageRecord") -> None:
         boxes = [[(a, y - 0.4), (b, y - 0.4), (b, y + 0.4), (a, y + 0.4)] for y, a, b in spans[kind]]
         if boxes:  # the edge keeps the briefest work visible
             axes.add_collection(PolyCollection(boxes, color=colour, linewidth=0.4, label=label))
+    slots = [each.slot for each in stage.attempts]
+    if len(slots) <= _MOST_DIVIDERS:  # set attempts that touch apart
+        starts = [each.began for each in stage.attempts]
+        axes.vlines(starts, [y - 0.42 for y in slots], [y + 0.42 for y in slots], color="#123", linewidth=0.8)
     for at, (began, until) in enumerate(stage.pauses):
         axes.axvspan(began, until, color=_PAUSE, zorder=0, label=None if at else "pause")
-    axes.set_ylim(max((each.slot for each in stage.attempts), default=0) + 0.6, -0.6)
+    axes.set_ylim(max(slots, default=0) + 0.6, -0.6)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_ylabel("slot")
     axes.set_title(stage.name, loc="left", parse_math=False)

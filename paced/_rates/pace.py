@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from paced import _checks
-from paced._rates.spelling import spell
 from paced._rules.line import Waiter
+from paced._spelling import spell
 from paced._stores.memory import MEMORY
 from paced._stores.store import NO_KEY, Account, Attempt, Charge, Store
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable
 from datetime import timedelta
 from typing import Any, Literal, TypeVar, cast
 
-from paced import _checks, _clock, _context
-from paced._rates import spelling, waiting
+from paced import _checks, _clock, _context, _spelling
+from paced._rates import waiting
 from paced._rates.pace import Claim, Pace, Terms
 from paced._rules.quota import Quota
 from paced._stores import absolute_url, open_store
@@ -127,7 +127,7 @@ class RateView:
         name = "" if self._account.name is None else f", name={self._account.name!r}"
         weighted = ".weighted(...)" if self._terms.cost_of else ""
         keyed = ".per_key(...)" if self._terms.key_of else ""
-        return f'Rate("{spelling.spell(self.limit, self.per)}"{name}){weighted}{keyed}'
+        return f'Rate("{_spelling.spell(self.limit, self.per)}"{name}){weighted}{keyed}'
 
     def __reduce__(self) -> Any:
         raise TypeError(
@@ -226,7 +226,7 @@ def pace_of(rate: Any) -> Pace | None:
 
 def _figures(limit: str | float, per: Seconds | None) -> tuple[float, int]:
     count, seconds = (
-        spelling.parse(limit) if isinstance(limit, str) else (_checks.number("rate", limit), None)
+        _spelling.parse(limit) if isinstance(limit, str) else (_checks.number("rate", limit), None)
     )
     if per is not None and seconds is not None:
         raise ValueError(f"rate={limit!r} already has a period; leave out per={per!r}")

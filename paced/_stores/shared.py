@@ -5,10 +5,10 @@ from functools import partial
 from typing import cast
 
 from paced import _clock
-from paced._rates.spelling import spell
 from paced._rules import line
 from paced._rules.line import Waiter
 from paced._rules.quota import Quota
+from paced._spelling import spell
 from paced._stores import messages, slots
 from paced._stores.lanes import Lanes
 from paced._stores.link import RECONNECT, Link, Note, log
