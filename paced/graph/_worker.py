@@ -28,7 +28,8 @@ from paced.graph._task import Task, Workplace
 
 log = logging.getLogger("paced.graph")
 
-QUICKEST_LOOK, SLOWEST_LOOK = 0.002, 0.1  # seconds between looks for work
+QUICKEST_LOOK = 0.002  # seconds between looks for work
+SLOWEST_LOOK = {"sqlite": 0.05, "postgresql": 0.12}  # what an idle worker can afford
 OPEN_BEHIND_BACKLOG, OPEN_WHEN_FULL = 0.25, 1.0  # seconds between opening forks further
 SWEEP_EVERY = 2.0
 KEYED_CLAIMS = 64  # steps that wait for one key must leave room for those of others
@@ -133,13 +134,13 @@ class Worker:
 
     def _feed(self) -> None:
         """Look often just after anything has happened, and ever more seldom while nothing does."""
-        pause = QUICKEST_LOOK
+        pause, longest = QUICKEST_LOOK, SLOWEST_LOOK[self._url.drivername]
         while not self._closing.is_set():
             self._bell.clear()
             if not self._place.slots.has_line and not self._try(self._wake_lanes):
                 self._closing.wait(1)
             time.sleep(QUICKEST_LOOK)
-            pause = QUICKEST_LOOK if self._bell.wait(pause) else min(2 * pause, SLOWEST_LOOK)
+            pause = QUICKEST_LOOK if self._bell.wait(pause) else min(2 * pause, longest)
 
     def _wake_lanes(self) -> None:
         lanes = {job_of_lane(lane): lane for lane in self._ledger.lanes.with_work()}

@@ -254,3 +254,22 @@ with multiprocessing.get_context("fork").Pool(4) as pool:
 print(len(set(ids)), len(engine.list()))
 """
     assert run_python("-c", code) == "60 61\n"
+
+
+def test_a_process_with_its_own_dbos_can_submit_but_not_work(sqlite_url, tmp_path):
+    code = f"""
+from dbos import DBOS
+from paced.graph import *
+DBOS(config=dict(name="theirs", system_database_url="sqlite:///theirs.db"))
+theirs = DBOS.workflow(name="theirs")(lambda: "still works")
+DBOS.launch()
+graph = Graph("g", job(abs).step(-1))
+try:
+    Engine({sqlite_url!r}, graph)
+except RuntimeError as error:
+    print(error)
+print(Engine({sqlite_url!r}).start(graph).state, theirs())
+DBOS.destroy()
+"""
+    printed = run_python("-c", code, cwd=tmp_path)
+    assert "uses DBOS itself" in printed and "running still works" in printed
