@@ -95,7 +95,7 @@ def settle(account: Account, actual: float) -> None:
     current = scope.get()
     while current is not None:
         start = current.start
-        claim: Claim = (start and start.claim) or ()
+        claim: Claim = getattr(start, "claim", ())
         if any(charge[0] is account for charge in claim):
             for each, key, cost in claim:
                 if each is account and actual != cost:

@@ -1,6 +1,5 @@
 """A stage's options: as users give them, and checked into a `Spec`."""
 
-import difflib
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -45,6 +44,8 @@ def given(work: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     for name in merged.keys() - Options.__optional_keys__:
         if name in ("prefetch", "progress", "on_done", "record"):
             raise TypeError(f"{name} is an option of the whole pipeline; use Pipeline(source, {name}=...)")
+        import difflib
+
         known = sorted(Options.__optional_keys__)
         close = difflib.get_close_matches(name, known, 1)
         raise TypeError(f"unknown option {name}; use {close[0] if close else 'one of ' + ', '.join(known)}")

@@ -1,21 +1,21 @@
 """`Pipeline`: stages that overlap, each with its own slots and pace."""
 
-import asyncio
+from __future__ import annotations
+
 import math
-import threading
-from collections.abc import AsyncIterable, Awaitable, Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterable, Awaitable, Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack, overload
 
 from paced import _checks
 from paced._drivers.attempts import interrupted
-from paced._drivers.bells import LoopBell, ThreadBell
-from paced._drivers.steps import carry_out, carry_out_async
+from paced._drivers.bells import LoopBell
+from paced._drivers.steps import carry_out_async
 from paced._engine import pushing
 from paced._engine.outlet import Outlet
 from paced._engine.source import Pushed, Source
-from paced._flow import Flow, open_source, serial_default
+from paced._flow import Flow, Outcomes, open_source, serial_default
+from paced._lazy import asyncio
 from paced._options import Options, given, make_spec, stage_name
 from paced._outcome import Outcome
 from paced._rules.ledger import Skip
@@ -43,11 +43,11 @@ class Pipeline(Flow[Item, Result]):
     """
 
     @overload
-    def __init__(self: "Pipeline[Any, Any]", **options: Unpack[RunOptions]) -> None: ...
+    def __init__(self: Pipeline[Any, Any], **options: Unpack[RunOptions]) -> None: ...
 
     @overload
     def __init__(
-        self: "Pipeline[Next, Next]",
+        self: Pipeline[Next, Next],
         source: Iterable[Next] | AsyncIterable[Next],
         **options: Unpack[RunOptions],
     ) -> None: ...
@@ -68,14 +68,14 @@ class Pipeline(Flow[Item, Result]):
     @overload
     def map(
         self, work: Callable[[Result], Awaitable[Next | Skip]], **options: Unpack[Options]
-    ) -> "Pipeline[Item, Next]": ...
+    ) -> Pipeline[Item, Next]: ...
 
     @overload
     def map(
         self, work: Callable[[Result], Next | Skip], **options: Unpack[Options]
-    ) -> "Pipeline[Item, Next]": ...
+    ) -> Pipeline[Item, Next]: ...
 
-    def map(self, work: Any, **options: Any) -> "Pipeline[Item, Any]":
+    def map(self, work: Any, **options: Any) -> Pipeline[Item, Any]:
         """Pass on `work(value)`, on 10 slots by default."""
         return self._then_work("map", work, options, slots=10)
 
@@ -83,13 +83,11 @@ class Pipeline(Flow[Item, Result]):
         self,
         work: Callable[[Result], Iterable[Next] | AsyncIterable[Next] | Awaitable[Iterable[Next]]],
         **options: Unpack[Options],
-    ) -> "Pipeline[Item, Next]":
+    ) -> Pipeline[Item, Next]:
         """Pass on each of the values in `work(value)`, read as there is room. One slot by default."""
         return self._then_work("flat_map", work, options, slots=1)
 
-    def filter(
-        self, keep: Callable[[Result], object], **options: Unpack[Options]
-    ) -> "Pipeline[Item, Result]":
+    def filter(self, keep: Callable[[Result], object], **options: Unpack[Options]) -> Pipeline[Item, Result]:
         """Pass on a value if `keep(value)` is true. One slot by default, so `keep` may have state."""
         return self._then_work("filter", keep, options, slots=1)
 
@@ -103,7 +101,7 @@ class Pipeline(Flow[Item, Result]):
         max_weight: float | None = None,
         buffer: int | None = None,
         name: str | None = None,
-    ) -> "Pipeline[Item, list[Result]]":
+    ) -> Pipeline[Item, list[Result]]:
         """Pass on lists. A list closes at `size` values, `within_ms` after its first, before its `weight`s
         would sum to over `max_weight`, or at the end. With `key`, each key has a list of its own."""
         if (weight is None) != (max_weight is None):
@@ -124,11 +122,7 @@ class Pipeline(Flow[Item, Result]):
     def push(self, item: Item) -> None:
         """Start an item, from any thread. It blocks while the stages are full."""
         outlet = self._open_for_pushing("push", None)
-        with _blocking(outlet):
-            if not pushing.try_push(outlet, item, False):
-                outlet.refuse_to_block_its_loop()
-                bell = ThreadBell()
-                carry_out(pushing.push(outlet, item, False, bell), bell, outlet.run.tasks)
+        pushing.blocking(outlet, pushing.push_now, item)
 
     async def apush(self, item: Item) -> None:
         """`push`, for asyncio. If it is cancelled, the item was not taken."""
@@ -140,26 +134,29 @@ class Pipeline(Flow[Item, Result]):
 
     def finish(self) -> list[Outcome[Item, Result]]:
         """End the input, wait, and return the outcomes in order; none, if another thread is iterating."""
-        outlet, bell = self._open_for_pushing("finish", None), ThreadBell()
-        outlet.refuse_to_block_its_loop()
-        with _blocking(outlet):
-            carry_out(pushing.end_input(outlet, bell), bell, outlet.run.tasks)
+        outlet = self._open_for_pushing("finish", None)
+        pushing.blocking(outlet, pushing.finish_now, None)
         if pushing.has_other_consumer(outlet, False):
             return []
-        return self._finished(list(self.outcomes()))
+        return self._finished(list(self._all_outcomes()))
 
     async def afinish(self) -> list[Outcome[Item, Result]]:
         """`finish`, for asyncio."""
         bell = LoopBell(asyncio.get_running_loop())
         outlet = self._open_for_pushing("afinish", bell.loop)
         try:
-            await carry_out_async(pushing.end_input(outlet, bell), bell)
+            await carry_out_async(pushing.end_input(outlet, True, bell), bell)
         except asyncio.CancelledError:
             await self.aclose()
             raise
         if pushing.has_other_consumer(outlet, True):
             return []
-        return self._finished([outcome async for outcome in self.outcomes()])
+        return self._finished([outcome async for outcome in self._all_outcomes()])
+
+    def _all_outcomes(self) -> Outcomes[Item, Result]:
+        """If a failure is going to end them, raise it first, so that they stay in `leftovers`."""
+        self._paced_outlet.stop_if_failed()
+        return self.outcomes()
 
     def _finished(self, outcomes: list[Outcome[Item, Result]]) -> list[Outcome[Item, Result]]:
         if not self._paced_outlet.complete:
@@ -176,17 +173,19 @@ class Pipeline(Flow[Item, Result]):
             outlet.begin(loop)
         return outlet
 
-    def _then_work(self, kind: str, work: Any, options: Any, slots: int) -> "Pipeline[Item, Any]":
+    def _then_work(self, kind: str, work: Any, options: Any, slots: int) -> Pipeline[Item, Any]:
         run = self._paced_run
         options = given(_checks.function("work", work), options)
         serial_by = serial_default(run.source)
-        if serial_by is not None and any(spec.kind == "batch" for spec in run.specs):
+        if slots == 1 and "retry" in options and "concurrency" not in options:
+            serial_by = _one_key  # in order, even when an item is retried
+        elif serial_by is not None and any(spec.kind == "batch" for spec in run.specs):
             # A batch mixes the source's keys, so keeping their order means one batch at a time.
             chosen = "concurrency" in options
-            serial_by = None if chosen else lambda entry: None
+            serial_by = None if chosen else _one_key
         return self._then(make_spec(kind, work, options, serial_by, slots), named="name" in options)
 
-    def _then(self, spec: Spec, named: bool) -> "Pipeline[Item, Any]":
+    def _then(self, spec: Spec, named: bool) -> Pipeline[Item, Any]:
         run, outlet = self._paced_run, self._paced_outlet
         if outlet.refusal == _USED_UP:
             raise RuntimeError(_USED_UP)
@@ -214,16 +213,5 @@ _USED_UP = (
 )
 
 
-@contextmanager
-def _blocking(outlet: Outlet) -> Iterator[None]:
-    """Ctrl-C closes the pipeline, as it does during iteration."""
-    me = threading.get_ident()
-    outlet.inside.add(me)
-    try:
-        yield
-    except KeyboardInterrupt:
-        outlet.run.stop()
-        outlet.wait_for_end()
-        raise
-    finally:
-        outlet.inside.discard(me)
+def _one_key(entry: object) -> None:
+    return None

@@ -3,7 +3,8 @@
 `ring` never blocks and takes no lock, so a finaliser or a signal handler may call it.
 """
 
-import asyncio
+from __future__ import annotations
+
 from collections import deque
 from contextlib import suppress
 from functools import partial
@@ -11,6 +12,7 @@ from queue import Empty, SimpleQueue
 from threading import get_ident
 
 from paced import _clock
+from paced._lazy import asyncio
 
 FOREVER = 0
 TIMER_SLACK = 1_100_000
@@ -65,11 +67,12 @@ class LoopBell:
             while _clock.now() < due:
                 await asyncio.sleep(0)
             return
+        sleeper: asyncio.Future[None] = self.loop.create_future()
+        self._sleepers.append(sleeper)  # first, since a signal handler may ring between these lines
         if self._rings:
             self._rings -= 1
+            self._time_out(sleeper)
             return
-        sleeper: asyncio.Future[None] = self.loop.create_future()
-        self._sleepers.append(sleeper)
         if not due:
             return await sleeper
         timer = self.loop.call_later(_clock.seconds_until(due), self._time_out, sleeper)

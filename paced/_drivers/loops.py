@@ -1,6 +1,7 @@
 """The event loop that a run's async parts use: the consumer's, or one on a thread of the run's own."""
 
-import asyncio
+from __future__ import annotations
+
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine
@@ -11,6 +12,7 @@ from typing import Any
 
 from paced import _clock
 from paced._drivers.bells import LoopBell
+from paced._lazy import asyncio
 
 Grace = Callable[[], float] | None
 
@@ -69,7 +71,8 @@ class Tasks:
             future.cancel()
 
     def _start(self, coroutine: Coroutine[Any, Any, None], grace: Grace) -> None:
-        task = self.loop.create_task(coroutine, name="paced", context=self._context.copy())
+        """Not through the loop's task factory: an eager one would run the worker under the run's lock."""
+        task = asyncio.Task(coroutine, loop=self.loop, name="paced", context=self._context.copy())
         self._graces[task] = grace
         self._unborn.discard(coroutine)
         task.add_done_callback(self._ended)
@@ -99,7 +102,7 @@ class OwnLoop:
         self.loop = asyncio.new_event_loop()
         self.loop.time = lambda: _clock.now() / _clock.SECOND  # type: ignore[method-assign]  # under freezegun too
         self._thread: threading.Thread | None = None
-        self._closing = False
+        self.closing = False
         self._disposal = weakref.finalize(self, _dispose, self.loop)
         self._disposal.atexit = False
 
@@ -116,8 +119,8 @@ class OwnLoop:
 
     def stop(self, *, close: bool, wait: bool = True) -> None:
         thread = self._thread
-        if thread is not None and not self._closing:
-            self._closing = close
+        if thread is not None and not self.closing:
+            self.closing = close
             with suppress(RuntimeError):
                 self.loop.call_soon_threadsafe(self.loop.stop)
             if wait:
@@ -128,7 +131,7 @@ class OwnLoop:
         with futures.ThreadPoolExecutor(thread_name_prefix="paced-loop") as executor:
             self.loop.set_default_executor(executor)
             self.loop.run_forever()
-            if self._closing:
+            if self.closing:
                 self._disposal.detach()
                 _wind_up(self.loop)
 

@@ -1,11 +1,13 @@
 """Workers as asyncio tasks, for `async def` work."""
 
-import asyncio
+from __future__ import annotations
+
 import inspect
 from typing import Any, cast
 
 from paced._context import Scope, scope
 from paced._drivers.attempts import PARKED, Host, children_of, interrupted, judge, reviewer
+from paced._lazy import asyncio
 from paced._rates.pace import Pace
 from paced._rates.waiting import attempt_off_loop
 from paced._rules.crew import ASK, HIRE, IDLE, QUIT
@@ -45,11 +47,11 @@ class TaskDriver:
     def hire(self) -> None:
         self._tasks.start(self._serve(None, None))
 
-    def adopt(self, entry: Entry, awaitable: Any) -> None:
+    def adopt(self, entry: Entry, begun: Unawaited) -> None:
         """Go on with an attempt that a thread began, and then serve the stage in that thread's place."""
-        self._tasks.start(self._serve(entry, Unawaited(awaitable)))
+        self._tasks.start(self._serve(entry, begun))
 
-    async def _serve(self, entry: Any, adopted: "Unawaited | None") -> None:
+    async def _serve(self, entry: Any, adopted: Unawaited | None) -> None:
         stage, host = self._stage, self._host
         spec, lock, solo, turn = stage.spec, host.lock, host.solo, stage.turn
         work, review = cast(Any, spec.work), reviewer(spec)
@@ -130,7 +132,7 @@ class TaskDriver:
             self._stage.fail(entry, *failure)
             return self._stage.turn()
 
-    async def _attempt(self, entry: Entry, adopted: "Unawaited | None") -> Any:
+    async def _attempt(self, entry: Entry, adopted: Unawaited | None) -> Any:
         spec = self._stage.spec
         if adopted and spec.pace:
             for limiter in spec.pace.limiters:  # a thread couldn't wait for these

@@ -8,7 +8,7 @@ from paced._context import Scope, scope
 from paced._drivers import FREE_THREADED
 from paced._drivers.attempts import PARKED, Host, children_of, judge, reviewer
 from paced._drivers.bells import ThreadBell
-from paced._drivers.tasks import TaskDriver
+from paced._drivers.tasks import TaskDriver, Unawaited
 from paced._rules.crew import ASK, HIRE, IDLE, QUIT
 from paced._rules.fanout import PARK, WAIT, FanOut
 from paced._rules.ledger import SKIP, Entry
@@ -144,8 +144,10 @@ class ThreadDriver:
             return self._resign()
 
     def _hand_over(self, entry: Entry, awaitable: Any) -> int:
-        stage = self._stage
+        stage, begun = self._stage, Unawaited(awaitable)
         with self._host.lock:
+            if self._host.abandoned:
+                return QUIT
             if self._successor is None:
                 self._successor = TaskDriver(
                     self._host, stage, busy=stage.running + (stage.asking is not None)
@@ -153,7 +155,7 @@ class ThreadDriver:
                 self._ring_all()
                 if stage.crew.open and not stage.quitting:
                     stage.crew.call()
-        self._successor.adopt(entry, awaitable)
+        self._successor.adopt(entry, begun)
         return QUIT
 
     def _refuse(self) -> None:

@@ -3,7 +3,8 @@
 It is written once, as generators of *steps*, which `steps.py` carries out on a thread or on a loop.
 """
 
-import asyncio
+from __future__ import annotations
+
 import atexit
 import os
 import threading
@@ -27,6 +28,7 @@ from paced._engine.passing import PassThrough
 from paced._engine.progress import Progress
 from paced._engine.run import NOTHING, Run
 from paced._engine.source import SLOW_READ
+from paced._lazy import asyncio
 from paced._outcome import Outcome
 from paced._rules.ledger import FAILED, origins
 from paced._rules.meter import Meter
@@ -150,7 +152,7 @@ class Outlet:
                 self.progress.show(run.done())
             step: Any = FOREVER
             with lock:
-                if self._passing and not (out or run.stopped):
+                if self._passing and not (out or run.stopped or (self._inline and run.first.drained())):
                     step = self._passing.serve(bell)
                 if run.stopped:
                     break
@@ -296,6 +298,10 @@ class Outlet:
             raise run.error
         self._over = True
         yield from self._wind_down(self._bell)
+
+    def stop_if_failed(self) -> None:
+        if self.run.shared.failure is not None:
+            self.run.stop(_work_error(self.run.first_failure(), self.run))
 
     def _ended_by(self, error: BaseException) -> None:
         if not self._over:

@@ -31,7 +31,8 @@ class PassThrough:
         due, self._due = self._due, 0
         if due > 0:
             return due
-        stage.crew.muster(self, 1, busy=1)
+        if stage.crew.workers != 1 or stage.crew.idle or stage.crew.watch_until or stage.crew.coming:
+            stage.crew.muster(self, 1, busy=1)  # back from whatever it was last told
         step = self._finish(stage.turn())
         if step != ASK:
             return step

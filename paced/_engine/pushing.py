@@ -3,13 +3,16 @@
 While nobody else is taking results they are kept for `finish`, and don't count as filling the last stage.
 """
 
-import asyncio
+from __future__ import annotations
+
 import threading
+from collections.abc import Callable
 from typing import Any
 
-from paced._drivers.bells import FOREVER
-from paced._drivers.steps import Bell, Steps
+from paced._drivers.bells import FOREVER, ThreadBell
+from paced._drivers.steps import Bell, Steps, carry_out
 from paced._engine.outlet import Outlet
+from paced._lazy import asyncio
 
 
 def try_push(outlet: Outlet, item: Any, is_async: bool, bell: Bell | None = None) -> bool:
@@ -20,7 +23,8 @@ def try_push(outlet: Outlet, item: Any, is_async: bool, bell: Bell | None = None
         if run.source.ended or run.stopped or shared.input_over:
             how = "finish() has been called" if run.source.ended else "it has been closed, or has failed"
             raise RuntimeError(f"can't push {item!r:.80} into the pipeline: {how}") from run.error
-        _keep_results(outlet, not has_other_consumer(outlet, is_async))
+        if outlet.consumer is not None or run.last.passed is run.last.out:
+            _keep_results(outlet, not has_other_consumer(outlet, is_async))
         if len(first.inbox) + first.held() < first.buffer:
             run.source.put(item)
             if first.crew.open:
@@ -38,13 +42,41 @@ def push(outlet: Outlet, item: Any, is_async: bool, bell: Bell) -> Steps:
             yield FOREVER
 
 
-def end_input(outlet: Outlet, bell: Bell) -> Steps:
+def push_now(outlet: Outlet, item: Any) -> None:
+    if not try_push(outlet, item, False):
+        outlet.refuse_to_block_its_loop()
+        bell = ThreadBell()
+        carry_out(push(outlet, item, False, bell), bell, outlet.run.tasks)
+
+
+def finish_now(outlet: Outlet, _: None) -> None:
+    outlet.refuse_to_block_its_loop()
+    bell = ThreadBell()
+    carry_out(end_input(outlet, False, bell), bell, outlet.run.tasks)
+
+
+def blocking(outlet: Outlet, action: Callable[[Outlet, Any], None], argument: Any) -> None:
+    """Ctrl-C closes the pipeline, as it does during iteration."""
+    me = threading.get_ident()
+    try:
+        outlet.inside.add(me)
+        action(outlet, argument)
+    except KeyboardInterrupt:
+        outlet.run.stop()
+        outlet.wait_for_end()
+        raise
+    finally:
+        outlet.inside.discard(me)
+
+
+def end_input(outlet: Outlet, is_async: bool, bell: Bell) -> Steps:
     """Wait until all is worked through. Nothing is taken out meanwhile, so an interrupt loses nothing."""
     run = outlet.run
     with run.lock:
         run.source.ended = True
         if not run.stopped:
             _keep_results(outlet, True)
+            run.shared.keep_going |= not has_other_consumer(outlet, is_async)
         run.fed()
     while True:
         with run.lock:

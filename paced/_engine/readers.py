@@ -1,6 +1,7 @@
 """Reading the source away from the consumer: on a prefetch thread, or in a task if the source is async."""
 
-import asyncio
+from __future__ import annotations
+
 import inspect
 import threading
 
@@ -9,6 +10,7 @@ from paced._context import Scope, scope
 from paced._drivers.attempts import interrupted
 from paced._drivers.bells import LoopBell, ThreadBell
 from paced._engine.run import Run
+from paced._lazy import asyncio
 
 GRACE = 0.2  # seconds that the end of a run waits for a read, since cancelling one would finish a generator
 

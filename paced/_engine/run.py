@@ -3,7 +3,8 @@
 Workers hold the run; the run doesn't hold the stream. So dropping a stream can stop it.
 """
 
-import asyncio
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import Context, copy_context
@@ -18,6 +19,7 @@ from paced._drivers.tasks import TaskDriver
 from paced._drivers.threads import ThreadDriver
 from paced._engine.leftovers import Held, carry
 from paced._engine.source import Source
+from paced._lazy import asyncio
 from paced._rules.batcher import Batcher
 from paced._rules.crew import Sleepers
 from paced._rules.fanout import FanOut
@@ -84,12 +86,15 @@ class Run:
             elif spec.kind != "pass":
                 ThreadDriver(self, stage)
 
-    def take_over(self, old: "Run") -> None:
+    def take_over(self, old: Run) -> None:
         """Go on from a run that has come to rest. All that it held goes back in at the front of the inbox."""
         self.tags.counts.update(old.tags.counts)
         ledger = self.shared.ledger = old.shared.ledger
         self.untracked = old.untracked
         self.first.fed_to_fit = False
+        for after, before in zip(self.stages, old.stages, strict=True):
+            after.gates.take_over(before.gates)
+            after.gated |= before.gated
         self.own_loop, old.own_loop = (None if old.dropped else old.own_loop), None
         self.granted = old.granted[: len(old.granted) - length_hint(old.untaken)]  # yet to be moved on from
         self.yielded = -len(self.granted)
@@ -109,10 +114,13 @@ class Run:
     def tasks(self) -> Tasks:
         with self._loop_lock:
             if self.loop_tasks is None:
-                self.own_loop = self.own_loop or OwnLoop()
+                if self.own_loop is None or self.own_loop.closing:
+                    self.own_loop = OwnLoop()
                 self.loop_tasks = Tasks(
                     self.own_loop.loop, self.own_loop.start(), self.context, self.closers.ring_all
                 )
+                if self.stopped:
+                    self.loop_tasks.cancel()
             return self.loop_tasks
 
     def start_thread(self, serve: Callable[[], None], name: str) -> None:

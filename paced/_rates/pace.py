@@ -34,7 +34,7 @@ class Terms(NamedTuple):
                     'split the item, or use weighted(..., oversize="debt")'
                 )
         if key is not NO_KEY:
-            account.store.check_key(key)
+            account.store.check_key(key) if account.store.remote else hash(key)
         return account, key, cost + 0.0  # the rule computes faster with floats alone
 
 
@@ -55,6 +55,7 @@ class Pace:
             if terms
             else MEMORY.attempt
         )
+        self._pricing = [(each.cost_of, each.key_of, each.charge) for each in terms]
         self._times: dict[Waiter, dict[Store, int]] = {}
         self.fixed: Claim | None = None  # the claim, if every item's is the same
         if not any(each.key_of or each.cost_of for each in terms):
@@ -62,12 +63,11 @@ class Pace:
 
     def price(self, *item: Any, **named: Any) -> Claim:
         """Raises what the users' functions raise, or ValueError for a cost that can never fit."""
-        claim = []
-        for each in self.terms:
-            _, cost_of, key_of, _ = each
-            cost = cost_of(*item, **named) if cost_of else 1
-            claim.append(each.charge(cost, key_of(*item, **named) if key_of else NO_KEY))
-        return self._merged(claim) if self._repeats else tuple(claim)
+        claim: Claim = ()
+        for cost_of, key_of, charge in self._pricing:
+            cost = cost_of(*item, **named) if cost_of else 1.0
+            claim += (charge(cost, key_of(*item, **named) if key_of else NO_KEY),)
+        return self._merged(claim) if self._repeats else claim
 
     def lane(self, claim: Claim) -> Hashable:
         """Claims with the same lane wait for the same keys."""
@@ -93,7 +93,7 @@ class Pace:
             if key is not NO_KEY or not self.keyed:
                 account.store.throttle(account, key, started(account, receipt), wait)
 
-    def _merged(self, claim: list[Charge]) -> Claim:
+    def _merged(self, claim: Claim) -> Claim:
         costs: dict[tuple[Account, Hashable], float] = {}
         for account, key, cost in claim:
             costs[account, key] = costs.get((account, key), 0) + cost

@@ -1,9 +1,10 @@
 """Waiting for a start outside any stream."""
 
-import asyncio
+from __future__ import annotations
 
 from paced import _clock
 from paced._drivers.bells import LoopBell, ThreadBell
+from paced._lazy import asyncio
 from paced._rates.pace import Claim, Pace, Receipt
 from paced._rules.line import Waiter
 

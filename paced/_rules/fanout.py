@@ -23,6 +23,7 @@ class FanOut(Stage):
 
     def __init__(self, spec: Spec, shared: Shared, inbox: deque[Entry]) -> None:
         super().__init__(spec, shared, inbox)
+        self.plain = self.direct = False  # `held` counts more here
         self._kept = 0
         self._waiting: dict[Entry, Callable[[], None]] = {}
 
@@ -59,6 +60,9 @@ class FanOut(Stage):
         parent.state = QUEUED
         self._ring_all()
 
+    def held(self) -> int:
+        return len(self.order) + len(self.passed) + self._kept
+
     def make_room(self) -> None:
         super().make_room()
         if self._waiting and self.order:
@@ -80,7 +84,10 @@ class FanOut(Stage):
             self.make_room()
         elif self.order and self.order[0] is not first:
             self._let_out(self.order[0])
-            self._ring_all()
+            if ring := self._waiting.pop(self.order[0], None):
+                ring()
+            if self._kept <= self.buffer // 2 or self.halted:
+                self._ring_all()
 
     def pass_on(self, entry: Entry) -> None:
         self._let_out(entry)

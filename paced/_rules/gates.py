@@ -18,7 +18,7 @@ class Gates:
         self._crew, self._clock = crew, clock
         self.pace = pace = spec.pace
         self.slow = pace is not None and pace.slow
-        self._attempt = pace.attempt if pace and not pace.slow else None
+        self.attempt = pace.attempt if pace and not pace.slow else None
         self.claim = pace.fixed if pace else None
         self.slots = Slots(spec.concurrency, spec.work_ns, spec.stagger) if spec.work_ns or traced else None
         self.paused_until = NEVER
@@ -33,11 +33,14 @@ class Gates:
         self.paused_until = max(self.paused_until, until)
         self.timed = True
 
+    def price(self, entry: Entry) -> Any:
+        return () if self.pace is None else self.claim or self.pace.price(entry.value)
+
     def admit(self, entry: Entry, claim: Any) -> int:
         """Spend a start and return 0; or return when to try again, or ASK."""
         if self.timed and (due := self.shut_until()):
             return due
-        if (attempt := self._attempt) is not None:
+        if (attempt := self.attempt) is not None:
             if due := attempt(claim, self.waiter):
                 return due
             entry.claim = claim
@@ -61,8 +64,12 @@ class Gates:
 
     def occupy(self, entry: Entry) -> None:
         if self.slots:
-            entry.began = now = self._clock()
-            entry.slot = self.slots.occupy(now)
+            entry.slot = self.slots.occupy(self._clock())
+
+    def take_over(self, old: "Gates") -> None:
+        self.pause(old.paused_until)
+        if self.slots and old.slots:
+            self.slots.take_over(old.slots)
 
     def lend_waiter(self, entry: Entry, wake: Callable[[], object]) -> None:
         """The entry waits for its own key, and takes the place in that key's line with it."""

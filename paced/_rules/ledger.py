@@ -49,17 +49,16 @@ class Entry:
     unretired = 1  # itself and its children
     fault: BaseException | None = None  # of itself or anything that came of it
 
-    # While it is in a stage:
-    turn = 0
-    serial_key: Hashable = None
-    lane: Hashable = None
+    # While it is in a stage. Those with no default are set before use, which Python does faster.
+    turn: int
+    serial_key: Hashable
+    lane: Hashable
+    claim: Any
+    receipt: Any
+    slot: int
     leads_lane = False
     due = 0
     waiter: Any = None
-    claim: Any = None
-    receipt: Any = 0
-    slot = 0
-    began = 0
     rest: Any = None  # a fan-out's iterator
     emitted = 0
     kept: "list[Entry] | None" = None  # children that wait for earlier items' children

@@ -40,9 +40,9 @@ class Shared:
 class Stage:
     __slots__ = (
         "asking", "buffer", "crew", "direct", "eager", "enter", "failed", "fed_to_fit", "gated", "gates",
-        "halted", "inbox", "lanes", "low_water", "meter", "order", "ordered", "out", "passed", "plain",
-        "position", "quitting", "retried", "running", "shared", "spec", "stalled", "started", "taker",
-        "tidy", "unfinished",
+        "halted", "hopeful", "inbox", "lanes", "low_water", "meter", "order", "ordered", "out", "passed",
+        "plain", "position", "quitting", "retried", "running", "shared", "spec", "stalled", "started",
+        "taker", "tidy", "unfinished",
     )  # fmt: skip
 
     def __init__(self, spec: Spec, shared: Shared, inbox: deque[Entry]) -> None:
@@ -67,6 +67,7 @@ class Stage:
         self.tidy = serial or self.gates.timed  # an attempt's end frees more than a worker
         self.eager = serial or keyed  # looks past entries that have to wait
         self.plain = not self.eager and (pace is None or (pace.fixed is not None and not pace.slow))
+        self.hopeful = pace is not None and not (serial or pace.slow or spec.kind == "flat_map")
         self.direct = self.plain  # ...and `lanes` is empty, so the inbox's first entry is next
         self.asking: Entry | None = None
 
@@ -125,7 +126,7 @@ class Stage:
         ):
             if crew.short and len(inbox) > 1:
                 return crew.hire_first()
-            if self.gated and (due := self.gates.admit(entry, self.gates.claim)):
+            if self.gated and (due := (gates := self.gates).admit(entry, gates.claim)):
                 return self.rest("rate", due, gated=True)
             self.enter(entry)
             inbox.popleft()
@@ -152,9 +153,9 @@ class Stage:
             if self.shared.trace:
                 self.shared.trace.pauses.append((self.position, now, due))
         again = plan.again
-        if again and (pace := self.spec.pace):
+        if again:
             try:  # afresh, since work may have settled the cost or changed the item
-                entry.claim = pace.fixed or pace.price(entry.value)
+                entry.claim = self.gates.price(entry)
             except Exception as pricing_error:
                 again, error = False, pricing_error
         self._tidy(entry, "retried" if again else "failed")
@@ -162,8 +163,8 @@ class Stage:
             self.retried += 1
             entry.attempts += 1
             entry.state = QUEUED
-            if self.plain:
-                entry.turn = self.retried - (1 << 62)  # it may have started straight from the inbox
+            if self.plain or self.hopeful:
+                entry.turn = self.retried - (1 << 62)  # it may have started without passing through `lanes`
             self.lanes.retry(entry, due)
             self.direct = False
         else:
@@ -282,10 +283,12 @@ class Stage:
 
     def _tidy(self, entry: Entry, ending: Ending) -> None:
         if slots := self.gates.slots:
-            slots.vacate(entry.slot, entry.began)
+            slots.vacate(entry.slot)
             if trace := self.shared.trace:
                 now = self.shared.clock()
-                trace.attempts.append((self.position, entry.slot, entry.index, entry.began, now, ending))
+                trace.attempts.append(
+                    (self.position, entry.slot, entry.index, slots.began[entry.slot], now, ending)
+                )
         if self.spec.serial_by is not None and ending != "retried":
             self.lanes.finished(entry)
 
@@ -297,7 +300,14 @@ class Stage:
             lanes.wake(self.shared.clock())
         while True:
             while inbox and (self.eager or not lanes.ready) and not self.halted and self.held() < self.buffer:
-                self._admit()
+                if (entry := self._admit()) is None:
+                    continue
+                if self.hopeful and not (lanes.count or crew.short or gates.admit(entry, entry.claim)):
+                    return self._run(entry)  # nobody is waiting, and it has no need to
+                if (pace := gates.pace) and pace.keyed:
+                    entry.lane = pace.lane(entry.claim)
+                lanes.add(entry)
+                self.direct = False
             if self.halted:
                 return self.rest("starved")
             if self.asking:
@@ -345,23 +355,20 @@ class Stage:
         self.release(entry)
         return None
 
-    def _admit(self) -> None:
+    def _admit(self) -> Entry | None:
+        """Take in an entry and work out its key and cost. Return it, if it is to run here."""
         if (entry := self.take_in()) is None:
-            return
-        pace, serial_by = self.spec.pace, self.spec.serial_by
+            return None
+        serial_by = self.spec.serial_by
         try:
             if serial_by is not None:
                 entry.serial_key = serial_by(entry)
                 hash(entry.serial_key)
-            if pace is not None:
-                entry.claim = pace.fixed or pace.price(entry.value)
-                if pace.keyed:
-                    entry.lane = pace.lane(entry.claim)
+            entry.claim = self.gates.price(entry)
         except Exception as error:
             self.reject(entry, error)
-        else:
-            self.lanes.add(entry)
-            self.direct = False
+            return None
+        return entry
 
     def _wait_for_key(self, entry: Entry, due: int) -> None:
         self.gates.lend_waiter(entry, partial(self._poke, entry))
@@ -372,14 +379,16 @@ class Stage:
         self.gates.wake()
 
     def _start(self, entry: Entry) -> Entry:
-        lanes = self.lanes
-        lanes.started(entry)
+        self.lanes.started(entry)
+        if self.plain and not self.lanes.count:
+            self.direct = True
+        return self._run(entry)
+
+    def _run(self, entry: Entry) -> Entry:
         entry.state = RUNNING
         self.running += 1
         self.started += 1
-        if self.plain and not lanes.count:
-            self.direct = True
-        if self.crew.open and (self.inbox or lanes.count):
+        if self.crew.open and (self.inbox or self.lanes.count):
             self.crew.call()
         return entry
 

@@ -145,15 +145,12 @@ def with_window(seconds):
 
 
 def with_waiters(waiters):
-    """CPU time, since the rate binds."""
+    """CPU time, since the rate binds. Each acquire has a task of its own, however many wait at once."""
 
     async def main():
-        async def use():
-            for _ in range(10_000 // waiters):
-                await rate.aacquire()
-
         rate = Rate(5000)
-        await asyncio.gather(*(use() for _ in range(waiters)))
+        for _ in range(10_000 // waiters):
+            await asyncio.gather(*(rate.aacquire() for _ in range(waiters)))
 
     began = time.process_time()
     asyncio.run(main())

@@ -76,3 +76,14 @@ def test_pushing_from_asyncio():
         return await pipeline.afinish()
 
     assert sum(each.value for each in asyncio.run(main())) == sum(range(1000))
+
+
+def test_a_finish_that_raises_leaves_every_outcome_in_the_leftovers():
+    release = threading.Event()
+    pipeline = Pipeline().map(lambda n: release.wait() and fails_on(2, error=SystemExit)(n), concurrency=1)
+    for n in range(4):
+        pipeline.push(n)
+    release.set()
+    with pytest.raises(SystemExit):
+        pipeline.finish()
+    assert [each.state for each in pipeline.leftovers] == ["finished", "finished", "failed", "not_started"]

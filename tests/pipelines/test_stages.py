@@ -228,3 +228,9 @@ def test_misuse_is_explained():
     ]:
         with pytest.raises((TypeError, ValueError, RuntimeError), match=message):
             misuse()
+
+
+def test_a_filter_stays_in_order_through_retries(driver):
+    keep = driver.work(fails_once(1))
+    driver.run(Pipeline(range(4)).filter(keep, retry=Retry(ValueError, backoff=0.05)))
+    assert driver.started == [0, 1, 1, 2, 3]

@@ -79,7 +79,7 @@ class World:
 
     def follow(self, step):
         if type(step) is Entry:
-            self.starts.append((self.now, step.item, step.slot))
+            self.starts.append((self.now, step.item, getattr(step, "slot", 0)))
             self.running.add(step.item)
             assert len(self.running) <= self.stage.spec.concurrency
             if serial_by := self.stage.spec.serial_by:

@@ -186,7 +186,7 @@ def test_an_ended_stream_leaves_no_cycle_that_holds_its_items(pairing, taken):
         pairing.close(stream)
         pairing.starts.clear()
         del stream, items
-        assert [ref() for ref in watched] == [None] * 10
+        wait_until(lambda: not any(ref() for ref in watched))  # a loop of its own is closed on a thread
     finally:
         gc.enable()
 
@@ -267,3 +267,23 @@ def test_a_plain_with_block_closes_inside_a_loop(flow):
         return [first] + [n async for n in stream.resume()]
 
     assert asyncio.run(main()) == list(range(9))
+
+
+def test_resume_keeps_to_the_padding(driver):
+    stream = driver.stream(range(1), fails_once(0), concurrency=1, work_ms=300)
+    with pytest.raises(ValueError):
+        driver.run(stream)
+    driver.run(stream.resume())
+    assert driver.times[1] - driver.times[0] > 0.25
+
+
+def test_an_awaitable_that_work_returns_after_close_is_never_run():
+    ran = []
+
+    async def later():
+        ran.append(True)
+
+    stream = PacedWorkStream([0.05, 0.3], lambda seconds: time.sleep(seconds) or (seconds > 0.1 and later()))
+    next(stream)
+    stream.close()
+    assert (ran, [each.state for each in stream.leftovers]) == ([], ["unknown"])

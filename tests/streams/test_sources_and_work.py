@@ -236,5 +236,22 @@ def test_it_finishes_under_frozen_time(work):
 def test_importing_it_imports_no_dependency():
     loaded = run_python("-c", "import sys, paced; print(*sys.modules)").split()
     assert "paced" in loaded
-    assert not {"tqdm", "aiolimiter", "sqlite3", "redis", "boto3", "matplotlib"} & set(loaded)
+    assert not {"asyncio", "tqdm", "aiolimiter", "sqlite3", "redis", "boto3", "matplotlib"} & set(loaded)
     assert all(hasattr(paced, name) for name in paced.__all__)
+
+
+@pytest.mark.skipif(not hasattr(asyncio, "eager_task_factory"), reason="eager tasks came with Python 3.12")
+def test_a_loop_with_eager_tasks():
+    async def main():
+        asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+        return [n async for n in PacedWorkStream(range(50), partial(asyncio.sleep, 0), prefetch=True)]
+
+    assert asyncio.run(main()) == list(range(50))
+
+
+@pytest.mark.parametrize("work", [None, abs, partial(asyncio.sleep, 0)], ids=["no work", "def", "async def"])
+def test_a_stored_rate_paces_every_kind_of_work(driver, work, tmp_path):
+    rate = Rate(20, name="calls", store=f"sqlite:///{tmp_path}/limits.db")
+    began = time.monotonic()
+    assert driver.take(PacedWorkStream(range(6), work, rate=[rate, 500])) == list(range(6))
+    assert time.monotonic() - began >= 0.24
