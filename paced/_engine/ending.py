@@ -1,15 +1,39 @@
-"""Telling the source what is done, and waiting for a stopped run to come to rest."""
+"""How a run ends: the error that the consumer gets, the last acknowledgements, and coming to rest."""
 
+import atexit
+import os
 import threading
+import weakref
+from contextlib import suppress
+from functools import partial
 from inspect import isawaitable
+from typing import Any
 
 from paced import _clock
-from paced._drivers.bells import LoopBell
-from paced._drivers.steps import Bell, Steps
+from paced._drivers.attempts import add_note
+from paced._drivers.bells import LoopBell, ThreadBell
+from paced._drivers.steps import Bell, Steps, carry_out
 from paced._engine.run import Run
+from paced._lazy import asyncio
 
 LOOK_AGAIN = 100 * _clock.MILLISECOND  # in case the caller's loop stops, and its tasks never end
 READER_PATIENCE = 0.05  # seconds to wait for a prefetch thread that may be blocked in the source
+
+
+def work_error(entry: Any, run: Run) -> BaseException:
+    where = f", in stage {run.specs[entry.stage].name!r}" if len(run.specs) > 1 else ""
+    error = loud(entry.error, "the work")
+    add_note(error, f"raised for the item at index {entry.index}{where}")
+    return error
+
+
+def loud(error: BaseException, who: str) -> BaseException:
+    """These would end the consumer's loop, or its task, without a word."""
+    if not isinstance(error, StopIteration | StopAsyncIteration | GeneratorExit | asyncio.CancelledError):
+        return error
+    wrapper = RuntimeError(f"{who} raised {type(error).__name__}")
+    wrapper.__cause__ = error
+    return wrapper
 
 
 def acknowledge(run: Run) -> Steps:
@@ -78,3 +102,25 @@ def _let_go(run: Run, complete: bool, unlink: bool) -> None:
         reader.join(None if complete and run.source.ended else READER_PATIENCE)
     if own_loop:
         own_loop.stop(close=complete)
+
+
+_running: dict[int, weakref.ref[Run]] = {}
+
+
+def close_at_exit(run: Run) -> None:
+    _running[id(run)] = weakref.ref(run, partial(_running.pop, id(run)))
+
+
+@atexit.register
+def _close_all() -> None:
+    runs = [run for ref in _running.copy().values() if (run := ref())]
+    for run in runs:
+        run.stop()
+    with suppress(KeyboardInterrupt):
+        for run in runs:
+            bell = ThreadBell()
+            carry_out(wind_down(run, bell, complete=True), bell, run.tasks)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_running.clear)

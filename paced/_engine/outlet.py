@@ -5,25 +5,20 @@ It is written once, as generators of *steps*, which `steps.py` carries out on a 
 
 from __future__ import annotations
 
-import atexit
-import os
 import threading
-import weakref
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from inspect import isawaitable
 from operator import length_hint
 from typing import Any
 
 from paced import _clock
 from paced._context import scope
-from paced._drivers.attempts import add_note, interrupted
+from paced._drivers.attempts import interrupted
 from paced._drivers.bells import FOREVER, LoopBell, ThreadBell
 from paced._drivers.steps import Bell, Steps, carry_out, carry_out_async
 from paced._engine import leftovers, readers
-from paced._engine.ending import acknowledge, wind_down
+from paced._engine.ending import acknowledge, close_at_exit, loud, wind_down, work_error
 from paced._engine.passing import PassThrough
 from paced._engine.progress import Progress
 from paced._engine.run import NOTHING, Run
@@ -69,14 +64,18 @@ class Outlet:
         if self.refusal:
             raise RuntimeError(self.refusal)
         run, source = self.run, self.run.source
-        with run.lock:
-            if run.began or run.stopped:
-                return
-            source.choose_async(loop is not None and not self.prefetch)
-            self._inline = not (source.pushed or source.is_async or self.prefetch)
-            run.begin(loop, fed_by_threads=not (self._inline or source.is_async))
-            _running[id(run)] = weakref.ref(run, partial(_running.pop, id(run)))
-            run.shared.keep_going = source.pushed or source.fail is not None
+        try:
+            with run.lock:
+                if run.began or run.stopped:
+                    return
+                source.choose_async(loop is not None and not self.prefetch)
+                self._inline = not (source.pushed or source.is_async or self.prefetch)
+                run.begin(loop, fed_by_threads=not (self._inline or source.is_async))
+                close_at_exit(run)
+                run.shared.keep_going = source.pushed or source.fail is not None
+        except KeyboardInterrupt:
+            run.interrupt()
+            raise
         source.meter.switch("idle", run.began)
 
     # Fetching. Each returns False at the end; otherwise look in `run.handed`, then in `failures`.
@@ -256,7 +255,7 @@ class Outlet:
             self.failures.clear()
             run.shared.ledger.retire(entry, entry.error)
         else:  # it failed while outcomes were being taken, and now results are
-            run.stop(_work_error(entry, run))
+            run.stop(work_error(entry, run))
             return False
         run.last.out.popleft()
         run.last.make_room()
@@ -283,11 +282,11 @@ class Outlet:
         run, source = self.run, self.run.source
         if not run.stopped:
             if run.shared.failure is not None:
-                raise _work_error(run.first_failure(), run)
+                raise work_error(run.first_failure(), run)
             if (error := source.error) is not None:
                 if not source.cut:
                     source.error, source.ended = None, False
-                raise _loud(error, "the source")
+                raise loud(error, "the source")
             self.complete = True
             run.stop()
             if self.progress:
@@ -301,12 +300,12 @@ class Outlet:
 
     def stop_if_failed(self) -> None:
         if self.run.shared.failure is not None:
-            self.run.stop(_work_error(self.run.first_failure(), self.run))
+            self.run.stop(work_error(self.run.first_failure(), self.run))
 
     def _ended_by(self, error: BaseException) -> None:
         if not self._over:
             self._over, self.end = True, error
-        self.run.stop()
+        self.run.interrupt()
 
     def _after_the_end(self, mode: int) -> None:
         """An error was raised once, as a generator's is. But a timeout around one `anext` is easily taken
@@ -352,37 +351,3 @@ class Outlet:
     def _called_from_within(self) -> bool:
         here = scope.get()
         return threading.get_ident() in self.inside or (here is not None and here.tags is self.run.tags)
-
-
-def _work_error(entry: Any, run: Run) -> BaseException:
-    where = f", in stage {run.specs[entry.stage].name!r}" if len(run.specs) > 1 else ""
-    error = _loud(entry.error, "the work")
-    add_note(error, f"raised for the item at index {entry.index}{where}")
-    return error
-
-
-def _loud(error: BaseException, who: str) -> BaseException:
-    """These would end the consumer's loop, or its task, without a word."""
-    if not isinstance(error, StopIteration | StopAsyncIteration | GeneratorExit | asyncio.CancelledError):
-        return error
-    loud = RuntimeError(f"{who} raised {type(error).__name__}")
-    loud.__cause__ = error
-    return loud
-
-
-_running: dict[int, weakref.ref[Run]] = {}
-
-
-@atexit.register
-def _close_all() -> None:
-    runs = [run for ref in _running.copy().values() if (run := ref())]
-    for run in runs:
-        run.stop()
-    with suppress(KeyboardInterrupt):
-        for run in runs:
-            bell = ThreadBell()
-            carry_out(wind_down(run, bell, complete=True), bell, run.tasks)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_running.clear)

@@ -62,7 +62,7 @@ def blocking(outlet: Outlet, action: Callable[[Outlet, Any], None], argument: An
         outlet.inside.add(me)
         action(outlet, argument)
     except KeyboardInterrupt:
-        outlet.run.stop()
+        outlet.run.interrupt()
         outlet.wait_for_end()
         raise
     finally:

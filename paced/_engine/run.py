@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import Context, copy_context
 from functools import partial
 from operator import length_hint
@@ -38,7 +39,7 @@ class Run:
         self, source: Source, specs: Sequence[Spec], tags: Tags, ledger: Ledger, trace: Trace | None
     ) -> None:
         self.handed = NOTHING  # results that the consumer may take with no further ado
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()  # never re-entered; but it knows its owner, for `interrupt`
         self.abandoned = False
         self.stopped = self.dropped = False
         self.error: BaseException | None = None  # why it was stopped, if the consumer must be told
@@ -168,6 +169,15 @@ class Run:
         self.shared.finishers.ring_all()
         if tasks := self.loop_tasks:
             tasks.cancel()
+
+    def interrupt(self) -> None:
+        """Stop, because an exception has unwound the caller.
+
+        On Python 3.14, Ctrl-C can land between `with` taking a lock and guarding it, and leave it held.
+        """
+        with suppress(RuntimeError):
+            self.lock.release()
+        self.stop()
 
     def drop(self) -> None:
         """Nobody will use the run again, or wait for it."""
