@@ -50,12 +50,20 @@ class DeliveryError(Exception):
         records = [dataclasses.replace(as_record(parcel[-1]), topic=parcel[0]) for parcel, _ in failures]
         return cls(records, [error for _, error in failures])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An older confluent-kafka can't pickle its errors."""
+        return _restore, (self.undelivered, [(error.code(), error.str()) for error in self.errors])
+
     def __str__(self) -> str:
         count = len(self.undelivered)
         return (
             f"{count:,} {'message was' if count == 1 else 'messages were'} not delivered; the first, for "
             f"{self.undelivered[0].topic!r}: {self.errors[0].str()}. They are in this error's `undelivered`"
         )
+
+
+def _restore(undelivered: list[Record], errors: list[tuple[int, str]]) -> DeliveryError:
+    return DeliveryError(undelivered, [KafkaError(*error) for error in errors])
 
 
 class Receipt:

@@ -159,7 +159,7 @@ def test_a_failed_delivery_raises_with_records_that_can_be_sent_again(kafka):
         producer.flush()
         producer.send(raised.value.undelivered[0])
     assert kafka.pairs(topic) == [(b"k", b'{"n":1}')]
-    assert pickle.loads(pickle.dumps(raised.value)).undelivered == raised.value.undelivered
+    assert pickle.loads(pickle.dumps(raised.value)).errors == raised.value.errors
 
 
 def test_what_librdkafka_refuses_at_once_is_a_failed_delivery_too(kafka):
