@@ -9,20 +9,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from paced import PacedWorkStream, Rate, Throttled, count_tag
 
 LIMIT = 50  # requests in any one second
+admitted, lock = deque(maxlen=LIMIT), threading.Lock()
 
 
 class Handler(BaseHTTPRequestHandler):
     """Takes 100 ms to answer, and refuses whatever goes over the limit."""
 
-    admitted = deque([float("-inf")], maxlen=LIMIT)
-    lock = threading.Lock()
-
     def do_GET(self):
-        with self.lock:
+        with lock:
             now = time.monotonic()
-            allowed = len(self.admitted) < LIMIT or now - self.admitted[0] >= 1
+            allowed = len(admitted) < LIMIT or now - admitted[0] >= 1
             if allowed:
-                self.admitted.append(now)
+                admitted.append(now)
         time.sleep(0.1)
         self.send_response(200 if allowed else 429)
         self.end_headers()

@@ -12,6 +12,7 @@ LAYERS = [
     {"_engine"},
     {"_stream", "_pipeline", "_flow", "_options", "_stats", "_record", "_plot", "__init__"},
     {"http", "dynamodb", "kafka", "sql", "graph"},
+    {"_command"},
 ]
 BRIDGE = ROOT / "paced/graph/_pacing.py"  # see docs/architecture.md
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -44,5 +45,5 @@ def test_the_rules_neither_wait_nor_read_a_clock():
 
 
 def test_connectors_use_public_names_and_the_shared_argument_checks():
-    for part in LAYERS[-1]:
+    for part in LAYERS[-2]:
         assert parts_imported_by(part) <= {"_extras", "_checks"}, part

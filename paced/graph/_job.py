@@ -7,10 +7,9 @@ from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from paced import Retry, _checks
-from paced._rules.retry import THROTTLES_ONLY
 from paced.graph import _options
 from paced.graph._blocks import Block, JobStep, check_call
-from paced.graph._pacing import JobRates
+from paced.graph._pacing import THROTTLES_ONLY, JobRates
 
 P = ParamSpec("P")
 R = TypeVar("R")

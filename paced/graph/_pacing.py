@@ -11,6 +11,7 @@ from paced._drivers.bells import ThreadBell
 from paced._rates.pace import Claim, Pace, Receipt, started
 from paced._rates.rate import pace_of
 from paced._rules.line import Waiter
+from paced._rules.retry import THROTTLES_ONLY as THROTTLES_ONLY
 from paced._stores import open_store
 from paced._stores.memory import MEMORY
 from paced._stores.store import NO_KEY, Account

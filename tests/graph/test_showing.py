@@ -146,3 +146,9 @@ def test_the_example(tmp_path):
 
 def test_the_docs(tmp_path):
     assert "Onboard 23 (onboard)  succeeded" in run_page("docs/graphs.md", tmp_path)
+
+
+def test_the_command_names_a_missing_extra_without_a_traceback():
+    code = "import sys; sys.modules['dbos'] = None; from paced._command import main\n"
+    code += "try: main()\nexcept SystemExit as stop: print(stop)"
+    assert run_python("-c", code).startswith("paced: dbos is not installed")
