@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import Self
 
-from paced.kafka import _settings
+from paced import _checks
 from paced.kafka._dead_letters import DeadLetters
 from paced.kafka._message import Message
 
@@ -37,12 +37,10 @@ class Batches:
         size: int,
         within_ms: float,
     ) -> None:
-        _settings.at_least("size", size, 1)
-        _settings.at_least("within_ms", within_ms, 0, whole=False)
         self._read = read
         self._ack = ack
-        self._size = size
-        self._within = within_ms / 1000
+        self._size = _checks.whole("size", size)
+        self._within = _checks.number("within_ms", within_ms, zero=True) / 1000
         self._meet_stream = meet_stream
         self._open: dict[tuple[str, int], tuple[Batch, float]] = {}  # with when it is due, oldest first
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable
 from operator import attrgetter
 from typing import TYPE_CHECKING, Literal, Self
 
+from paced import _checks
 from paced.kafka import _settings
 from paced.kafka._batches import Batches
 from paced.kafka._closable import Closable
@@ -74,12 +75,12 @@ class Consumer(Closable):
         connect_timeout: float = 30.0,
         config: _settings.Config | None = None,
     ) -> None:
-        _settings.at_least("max_unacked", max_unacked, 1)
-        _settings.at_least("handover", handover, 0, whole=False)
-        _settings.at_least("connect_timeout", connect_timeout, 1, whole=False)
+        max_unacked = _checks.whole("max_unacked", max_unacked)
+        handover = _checks.seconds("handover", handover, zero=True)
+        connect_timeout = _checks.seconds("connect_timeout", connect_timeout)
         subscription = _settings.subscription(topics)
         settings = _settings.for_consumer(
-            servers, group, _settings.consumer_part(config), stop_at_end=bool(stop_at_end)
+            servers, group, _settings.consumer_part(config), stop_at_end=stop_at_end
         )
         self._keys = Coder("key", key_codec, encodes=False)
         self._values = Coder("value", value_codec, encodes=False)

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from paced import _checks
 from paced.kafka import _settings
 from paced.kafka._codecs import Codec, Coder
 from paced.kafka._message import Fetched
@@ -64,7 +65,7 @@ class Packer:
         key = self._key(record.key, topic, headers)
         value = self._value(record.value, topic, headers)
         if record.timestamp is not None:
-            _settings.at_least("timestamp", record.timestamp, 1)
+            _checks.whole("timestamp", record.timestamp, 2**63 - 1)
         partition = self._partition(record, topic, outbox)
         return topic, value, key, partition, record.timestamp or 0, headers or None, item
 
@@ -81,7 +82,8 @@ class Packer:
         if record.partition is not None:
             if key is not None:
                 raise ValueError(f"partition={record.partition!r}, partition_key={key!r}: give only one")
-            _settings.at_least("partition", record.partition, 0)
+            if not isinstance(record.partition, int) or not 0 <= record.partition < 2**31:
+                raise ValueError(f"partition={record.partition!r}: give a partition's number, from 0")
             return record.partition
         if key is not None:
             if not isinstance(key, str | bytes):

@@ -63,7 +63,7 @@ class Router:
         stop_at_end: bool = False,
         config: _settings.Config | None = None,
     ) -> None:
-        settings = _settings.for_consumer(servers, group, config, stop_at_end=bool(stop_at_end))
+        settings = _settings.for_consumer(servers, group, config, stop_at_end=stop_at_end)
         Coder("key", key_codec, encodes=False)
         Coder("value", value_codec, encodes=False)
         self._servers = settings["bootstrap.servers"]

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 from confluent_kafka import KafkaException
 
+from paced import _checks
+
 Config = Mapping[str, Any]
 Servers = str | Iterable[str]
 Client = TypeVar("Client")
@@ -76,14 +78,6 @@ def _pattern(text: str) -> str:
     return text
 
 
-def at_least(argument: str, value: object, least: int, *, whole: bool = True) -> None:
-    kind = "a whole number" if whole else "a number"
-    if isinstance(value, bool) or not isinstance(value, int if whole else int | float):
-        raise TypeError(f"{argument}={value!r}: give {kind}, {least} or more")
-    if not value >= least:
-        raise ValueError(f"{argument}={value!r}: give {kind}, {least} or more")
-
-
 def for_consumer(servers: Servers, group: str, config: Config | None, *, stop_at_end: bool) -> dict[str, Any]:
     if not isinstance(group, str) or not group.strip():
         raise ValueError(f'group={group!r}: give the name of the consumer group, such as "billing"')
@@ -97,7 +91,7 @@ def for_consumer(servers: Servers, group: str, config: Config | None, *, stop_at
         "group.id": (group.strip(), "the group is set by group="),
         "enable.auto.commit": (True, _ACKNOWLEDGED_ONLY),
         "enable.auto.offset.store": (False, _ACKNOWLEDGED_ONLY),
-        "enable.partition.eof": (stop_at_end, "use stop_at_end="),
+        "enable.partition.eof": (_checks.flag("stop_at_end", stop_at_end), "use stop_at_end="),
     }
     settings = _merge(servers, defaults, config, fixed)
     if str(settings["group.protocol"]).lower() == "classic":
