@@ -42,7 +42,7 @@ class Scope:
     ) -> None:
         self.tags = tags
         self.start: Any = None
-        self.outer: Scope | None = None
+        self.outer: Scope | None = scope.get()
 
 
 scope: ContextVar[Scope | None] = ContextVar("paced", default=None)

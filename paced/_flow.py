@@ -151,12 +151,16 @@ class Flow(Generic[Item, Result]):
         counts carry over.
         """
         old = self._paced_at_rest()
+        if old.source.handed_over:
+            raise RuntimeError("remaining() has read from the source, so resume() would miss those items")
         left = self.leftovers
         new = self._paced_copy()
         prefetch, progress, on_done, most = self._paced_settings
         specs, on_done = new._paced_rebind(old.specs, on_done)
         new._paced_open(old.source, specs, prefetch, progress, on_done, most)
         new._paced_run.take_over(old)
+        if self._paced_outlet.complete or self._paced_outlet.on_done is None:
+            new._paced_outlet.on_done = None  # it has been called
         self._paced_left = left
         return new
 

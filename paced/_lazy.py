@@ -9,8 +9,8 @@ else:
 
     class _Asyncio:
         def __getattr__(self, name: str) -> object:
-            value = getattr(import_module("asyncio"), name)
-            setattr(self, name, value)
-            return value
+            module = import_module("asyncio")
+            vars(self).update((each, getattr(module, each)) for each in module.__all__)
+            return getattr(module, name)
 
     asyncio = _Asyncio()

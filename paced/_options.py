@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Executor
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from paced import _checks, _clock
-from paced._drivers.executors import on_executor
+from paced._drivers.executors import on_executor, warm_up
 from paced._rates.rate import RateView, pace_of
 from paced._rules.ledger import Entry
 from paced._rules.retry import THROTTLES_ONLY, Retry
@@ -78,14 +79,15 @@ def make_spec(
     if timeout and work is None:
         raise TypeError(f"timeout={timeout:g} needs async work, and this stream has no work")
 
+    prepare = None
     if (executor := get("executor")) is not None:
         if not isinstance(executor, Executor):
             raise TypeError(f"executor={executor!r}: use a concurrent.futures executor")
         if work is None or is_async or timeout or (pace and pace.limiters):
             raise TypeError("executor= needs plain def work, with no timeout and no AsyncLimiter")
+        prepare = partial(warm_up, executor, work) if pace or work_ns else None
         work = on_executor(executor, work, fans_out=kind == "flat_map")
-        if workers := getattr(executor, "_max_workers", 0):
-            slots = workers if pace or work_ns else 2 * workers  # paced work must not queue in there
+        slots = getattr(executor, "_max_workers", slots)  # queued work would start off the pace, or late
     concurrency = _checks.whole("concurrency", get("concurrency", slots), MOST_SLOTS)
     buffer = _checks.whole("buffer", get("buffer", 16 * concurrency))
 
@@ -105,7 +107,7 @@ def make_spec(
     exact = any(wait < SHORT_WAIT for wait in strict_waits)
     return Spec(
         kind, name, concurrency, buffer, work, is_async, work_ns, stagger, pace, ordered, serial_by, retry,
-        timeout, exact=exact,
+        timeout, prepare=prepare, exact=exact,
     )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from typing import Any
 
@@ -24,6 +25,13 @@ def on_executor(executor: Executor, work: Callable[[Any], Any], fans_out: bool) 
         return value
 
     return in_thread if isinstance(executor, ThreadPoolExecutor) else elsewhere
+
+
+def warm_up(executor: Executor, work: Callable[[Any], Any]) -> None:
+    """Wait until the executor has a worker up that has loaded `work`. Otherwise the first starts would all
+    be spent while it boots, and then run together. Any fault will be the first item's to report."""
+    with suppress(Exception):
+        executor.submit(callable, work).result()
 
 
 def _call(work: Callable[[Any], Any], item: Any, fans_out: bool) -> Any:

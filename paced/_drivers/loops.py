@@ -30,9 +30,10 @@ class Tasks:
         self._context = context
         self._graces: dict[asyncio.Task[None], Grace] = {}
         self._unborn: set[Coroutine[Any, Any, None]] = set()
-        self._ending = False
+        self._ending = self.used = False
 
     def bell(self) -> LoopBell:
+        self.used = True
         return LoopBell(self.loop, self.thread)
 
     def start(self, coroutine: Coroutine[Any, Any, None], grace: Grace = None) -> None:

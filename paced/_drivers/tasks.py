@@ -9,7 +9,7 @@ from paced._context import Scope, scope
 from paced._drivers.attempts import PARKED, Host, children_of, interrupted, judge, reviewer
 from paced._lazy import asyncio
 from paced._rates.pace import Pace
-from paced._rates.waiting import attempt_off_loop
+from paced._rates.waiting import attempt_off_loop, await_start
 from paced._rules.crew import ASK, HIRE, IDLE, QUIT
 from paced._rules.fanout import PARK, WAIT, FanOut
 from paced._rules.ledger import SKIP, Entry
@@ -40,7 +40,7 @@ class TaskDriver:
         self._host, self._stage, self._tasks = host, stage, host.tasks()
         self._idle, self._watch = self._tasks.bell(), self._tasks.bell()
         self.ring_idle, self.ring_watcher = self._idle.ring, self._watch.ring
-        self._asker = Asker(stage)
+        self._asker, self._review = Asker(stage), reviewer(stage.spec)
         stage.gates.wake_with(self._watch.ring_soon)
         stage.crew.muster(self, stage.spec.concurrency, busy)
 
@@ -54,7 +54,7 @@ class TaskDriver:
     async def _serve(self, entry: Any, adopted: Unawaited | None) -> None:
         stage, host = self._stage, self._host
         spec, lock, solo, turn = stage.spec, host.lock, host.solo, stage.turn
-        work, review = cast(Any, spec.work), reviewer(spec)
+        work, review = cast(Any, spec.work), self._review
         simple = spec.is_async and spec.timeout is None and not isinstance(stage, FanOut)
         here = Scope(host.tags)
         scope.set(here)
@@ -108,6 +108,8 @@ class TaskDriver:
                     entry = stage.back(entry)
         except asyncio.CancelledError:
             host.stop(interrupted("its event loop cancelled it"))
+            with lock:
+                stage.leave_lines()
             raise
         except GeneratorExit:
             raise
@@ -134,16 +136,19 @@ class TaskDriver:
 
     async def _attempt(self, entry: Entry, adopted: Unawaited | None) -> Any:
         spec = self._stage.spec
-        if adopted and spec.pace:
-            for limiter in spec.pace.limiters:  # a thread couldn't wait for these
+        if adopted and spec.pace and spec.pace.limiters:  # a thread couldn't wait for these
+            delayed = not all(limiter.has_capacity() for limiter in spec.pace.limiters)
+            for limiter in spec.pace.limiters:
                 await limiter.acquire()
+            if delayed:  # the start that the thread was granted has gone stale
+                entry.receipt = await await_start(cast(Pace, spec.pace), entry.claim, None)
         if entry.rest is None:
             value = adopted.take() if adopted else cast(Any, spec.work)(entry.value)
             if inspect.isawaitable(value):
                 value = await (value if spec.timeout is None else self._in_time(value))
             if spec.kind != "flat_map":
                 return value
-            entry.rest = children_of(value)
+            entry.rest = children_of(self._review(entry, value) if self._review else value)
         return await self._spread(entry)
 
     async def _in_time(self, awaitable: Any) -> Any:

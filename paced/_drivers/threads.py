@@ -43,6 +43,8 @@ class ThreadDriver:
         stage, lock = self._stage, self._host.lock
         here = Scope(self._host.tags)
         scope.set(here)
+        if stage.spec.prepare:
+            stage.spec.prepare()
         verdict: int = HIRE
         while verdict != QUIT:
             if verdict == ASK:
@@ -73,19 +75,18 @@ class ThreadDriver:
                 if type(value) is not plain:
                     if isawaitable(value):
                         return self._hand_over(entry, value)
-                    if not fans_out:
-                        plain = type(value)
-                    elif hasattr(children := children_of(value), "__anext__"):
-                        entry.rest = children
+                    if fans_out and entry.rest is None:
+                        entry.rest = children_of(review(entry, value) if review else value)
+                    if fans_out and hasattr(entry.rest, "__anext__"):
                         return self._hand_over(entry, None)
                     if self._async_only:
                         self._refuse()
-                    if fans_out:
-                        value = self._spread(entry, children)
-                        if value is PARKED:
-                            with lock:
-                                entry = self._after(cast(FanOut, stage).park, entry)
-                            continue
+                    if not fans_out:
+                        plain = type(value)
+                    elif (value := self._spread(entry)) is PARKED:
+                        with lock:
+                            entry = self._after(cast(FanOut, stage).park, entry)
+                        continue
                 if review is not None and not fans_out:
                     value = review(entry, value)
             except BaseException as error:
@@ -119,10 +120,9 @@ class ThreadDriver:
             crew.call()
         return QUIT
 
-    def _spread(self, entry: Entry, children: Any) -> object:
+    def _spread(self, entry: Entry) -> object:
         stage, host, bell = cast(FanOut, self._stage), self._host, ThreadBell()
-        entry.rest = children
-        for child in children:
+        for child in entry.rest:
             with host.lock:
                 verdict = PARK if host.abandoned else stage.emit(entry, child, bell.ring)
             while verdict == WAIT:
@@ -152,6 +152,7 @@ class ThreadDriver:
                 self._successor = TaskDriver(
                     self._host, stage, busy=stage.running + (stage.asking is not None)
                 )
+                stage.turned_async = True
                 self._ring_all()
                 if stage.crew.open and not stage.quitting:
                     stage.crew.call()

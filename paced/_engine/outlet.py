@@ -111,11 +111,14 @@ class Outlet:
         if type(bell) is not LoopBell or not bell.loop.is_running():
             loop = asyncio.get_running_loop()
             self.begin(loop)
+            self.run.move_to(loop)
             bell = self._bell = LoopBell(loop)
         if self.run.source.pushed or self.consumer is None:
             self.consumer = asyncio.current_task()
         try:
             self._fetching = True
+            if self._passing and not self.run.yielded % 256:
+                await asyncio.sleep(0)  # with no work and no wait, nothing else would let the loop turn
             await carry_out_async(self._steps(mode), bell, self.run.specs[0].exact)
             return not self._over
         except GeneratorExit:
@@ -284,8 +287,7 @@ class Outlet:
             if run.shared.failure is not None:
                 raise work_error(run.first_failure(), run)
             if (error := source.error) is not None:
-                if not source.cut:
-                    source.error, source.ended = None, False
+                source.reported()
                 raise loud(error, "the source")
             self.complete = True
             run.stop()
@@ -340,14 +342,17 @@ class Outlet:
         await carry_out_async(self._wind_down(bell), bell)
 
     def refuse_to_block_its_loop(self) -> None:
-        run, tasks = self.run, self.run.loop_tasks
-        if tasks is None or run.stopped or not tasks.loop.is_running():
-            return
-        if run.solo or tasks.thread == threading.get_ident():
-            raise RuntimeError(
-                "the stream is running on an event loop, where this would block; use the async form"
-            )
+        run = self.run
+        run.move_to(None)
+        if (
+            (tasks := run.loop_tasks)
+            and not run.stopped
+            and (run.solo or tasks.thread == threading.get_ident())
+        ):
+            raise RuntimeError("the stream runs on an event loop, where this would block; use the async form")
 
     def _called_from_within(self) -> bool:
         here = scope.get()
-        return threading.get_ident() in self.inside or (here is not None and here.tags is self.run.tags)
+        while here is not None and here.tags is not self.run.tags:
+            here = here.outer
+        return here is not None or threading.get_ident() in self.inside

@@ -31,6 +31,7 @@ def try_push(outlet: Outlet, item: Any, is_async: bool, bell: Bell | None = None
                 first.crew.call()
             return True
         first.stall()
+        run.fed()  # after `resume`, the inbox is full and no worker has been called
         if bell is not None:
             shared.feeders.add(bell, bell.ring)
         return False

@@ -10,6 +10,7 @@ from paced._context import Scope, scope
 from paced._drivers.attempts import interrupted
 from paced._drivers.bells import LoopBell, ThreadBell
 from paced._engine.run import Run
+from paced._engine.source import PAUSE
 from paced._lazy import asyncio
 
 GRACE = 0.2  # seconds that the end of a run waits for a read, since cancelling one would finish a generator
@@ -52,7 +53,11 @@ def start_task(run: Run) -> None:
             raise
 
     run.on_stop(bell.ring_soon)
-    tasks.start(read(), grace=lambda: GRACE if inspect.isasyncgen(source.iterator) else 0)
+    tasks.start(read(), grace=lambda: GRACE if _ends_if_cancelled(source.iterator) else 0)
+
+
+def _ends_if_cancelled(iterator: object) -> bool:
+    return inspect.isasyncgen(iterator) or hasattr(type(iterator), "_paced_open")  # or another stream
 
 
 def _room(run: Run, bell: ThreadBell | LoopBell) -> int | None:
@@ -70,11 +75,14 @@ def _room(run: Run, bell: ThreadBell | LoopBell) -> int | None:
 async def _read_async(run: Run, most: int) -> None:
     source, first, lock = run.source, run.first, run.lock
     crew = first.crew
-    source.meter.switch("reading", _clock.now())
+    source.meter.switch("reading", began := _clock.now())
     try:
         read = source.aiterator().__anext__
         for _ in range(most):
-            source.put(await read())
+            item = await read()
+            if not source.inbox and source.pulled and _clock.now() - began > PAUSE:
+                source.ran_dry = True
+            source.put(item)
             with lock:
                 if crew.open:
                     crew.call()

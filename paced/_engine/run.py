@@ -75,14 +75,14 @@ class Run:
         self.began = _clock.now()
         self.context = copy_context()
         if loop is not None and self.own_loop is None:
-            self.loop_tasks = Tasks(loop, threading.get_ident(), self.context, self.closers.ring_all)
+            self.loop_tasks = self._tasks_on(loop, threading.get_ident())
         working = [spec for spec in self.specs if spec.work]
         all_async = bool(working) and all(spec.is_async for spec in working)
         self.solo = all_async and self.loop_tasks is not None and not fed_by_threads
         for stage in self.stages:
             spec = stage.spec
             stage.meter.switch("starved", self.began)
-            if spec.is_async or all_async:
+            if spec.is_async or all_async or stage.turned_async:
                 TaskDriver(self, stage)
             elif spec.kind != "pass":
                 ThreadDriver(self, stage)
@@ -95,6 +95,7 @@ class Run:
         self.first.fed_to_fit = False
         for after, before in zip(self.stages, old.stages, strict=True):
             after.gates.take_over(before.gates)
+            after.turned_async = before.turned_async
             after.gated |= before.gated
         self.own_loop, old.own_loop = (None if old.dropped else old.own_loop), None
         self.granted = old.granted[: len(old.granted) - length_hint(old.untaken)]  # yet to be moved on from
@@ -110,6 +111,18 @@ class Run:
                 elif entry.state:
                     carry(entry, stage)
 
+    def move_to(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        """The consumer is now on `loop`, or on none. A run can leave an idle loop that it never used."""
+        tasks = self.loop_tasks
+        if tasks is None or self.own_loop or self.stopped or tasks.loop.is_running():
+            return
+        if tasks.used:
+            raise RuntimeError("the stream began on an event loop that isn't running; go on in that loop")
+        self.loop_tasks = self._tasks_on(loop, threading.get_ident()) if loop else None
+
+    def _tasks_on(self, loop: asyncio.AbstractEventLoop, thread: int) -> Tasks:
+        return Tasks(loop, thread, self.context, self.closers.ring_all)
+
     # For drivers.
 
     def tasks(self) -> Tasks:
@@ -117,9 +130,7 @@ class Run:
             if self.loop_tasks is None:
                 if self.own_loop is None or self.own_loop.closing:
                     self.own_loop = OwnLoop()
-                self.loop_tasks = Tasks(
-                    self.own_loop.loop, self.own_loop.start(), self.context, self.closers.ring_all
-                )
+                self.loop_tasks = self._tasks_on(self.own_loop.loop, self.own_loop.start())
                 if self.stopped:
                     self.loop_tasks.cancel()
             return self.loop_tasks
@@ -208,6 +219,9 @@ class Run:
         """How many items may be read now. If none, whatever makes room will call the feeders."""
         first, readahead = self.first, self.readahead
         self.observe(now)
+        if self.source.ran_dry:
+            self.source.ran_dry = False
+            readahead.ran_dry(now)
         unstarted = len(first.inbox)
         held = unstarted + first.held() + length_hint(self.untaken) * (first is self.last)
         room = readahead.room(now, held, unstarted, not first.out and first.hungry())

@@ -14,6 +14,7 @@ from paced._rules.meter import Meter
 from paced._rules.stage import Stage
 
 SLOW_READ = _clock.MILLISECOND
+PAUSE = 10 * _clock.MILLISECOND
 TRUSTED, STRIDE = 256, 16  # after this many quick reads in a row, time them this many at once
 
 
@@ -38,9 +39,12 @@ class Source:
         self.pulled = 0
         self.ended = False
         self.cut = False  # it can never be read to its true end
+        self.told = False  # ...and the consumer has had the source's own error
+        self.handed_over = False  # `remaining()` has read from it
         self.error: BaseException | None = None  # to be raised once all that was pulled has been yielded
         self.reading = threading.Lock()  # held by a prefetch thread, which may outlast its run
         self.quick_reads = 0  # in a row
+        self.ran_dry = False  # the inbox emptied while the source paused
         self.last_read = 0  # how long it took
         self.meter = Meter("idle", "reading")
         self.iterator: Any = None
@@ -64,6 +68,9 @@ class Source:
                 self.last_read = 0 if self.in_memory else now - before
                 if self.last_read > SLOW_READ:
                     self.quick_reads = 0
+                    self.ran_dry = (
+                        first > 0 and self.last_read > PAUSE and len(self.inbox) <= self.pulled - first
+                    )
                     break
                 self.quick_reads += self.pulled - first
                 if self.pulled == last or self.ended or ready or stage.halted:
@@ -111,6 +118,13 @@ class Source:
         self.pulled += 1
         self.inbox.append(entry)
 
+    def reported(self) -> None:
+        """The consumer has been given `error`. A resumed run reads on, if the source can."""
+        if not self.cut:
+            error, self.error, self.ended = self.error, None, False
+            self.note_if_cut(f"its {type(error).__name__}")
+            self.told = self.cut
+
     def note_if_cut(self, cause: str) -> None:
         """A generator that is interrupted in mid-read is finished, and would later pass for exhausted."""
         iterator = self.iterator
@@ -126,15 +140,17 @@ class Source:
     def unread(self) -> Iterator[Any]:
         if not (self.ended or self.pushed):
             for item, _ in self._numbered or self._open():
+                self.handed_over = True
                 yield item
-        if self.error:
+        if self.error and not self.told:
             raise self.error
 
     async def unread_async(self) -> AsyncIterator[Any]:
         iterator, over = self.aiterator(), object()
         while not self.ended and (item := await anext(iterator, over)) is not over:
+            self.handed_over = True
             yield item
-        if self.error:
+        if self.error and not self.told:
             raise self.error
 
     def _open(self) -> Iterator[tuple[Any, int]]:

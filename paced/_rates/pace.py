@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from paced import _checks
-from paced._rules.line import Waiter
+from paced import _checks, _clock
+from paced._rules.line import GRACE, Waiter
 from paced._spelling import spell
 from paced._stores.memory import MEMORY
 from paced._stores.store import NO_KEY, Account, Attempt, Charge, Store
@@ -55,6 +55,7 @@ class Pace:
             if terms
             else MEMORY.attempt
         )
+        self._in_debt = {each.account for each in terms if each.debt}
         self._pricing = [(each.cost_of, each.key_of, each.charge) for each in terms]
         self._times: dict[Waiter, dict[Store, int]] = {}
         self.fixed: Claim | None = None  # the claim, if every item's is the same
@@ -68,6 +69,12 @@ class Pace:
             cost = cost_of(*item, **named) if cost_of else 1.0
             claim += (charge(cost, key_of(*item, **named) if key_of else NO_KEY),)
         return self._merged(claim) if self._repeats else claim
+
+    def check(self, claim: Claim) -> None:
+        """Raise ValueError if a cost no longer fits its rate."""
+        for account, _, cost in claim:
+            if cost > account.quota.limit and account not in self._in_debt:
+                Terms(account).charge(cost, NO_KEY)
 
     def lane(self, claim: Claim) -> Hashable:
         """Claims with the same lane wait for the same keys."""
@@ -109,6 +116,8 @@ class Pace:
         try:
             for store in sorted(parts, key=lambda store: not store.remote):
                 if due := store.attempt(parts[store], waiter):
+                    if store.remote and (waiter.for_key or due - _clock.now() > GRACE):
+                        MEMORY.stand_aside(waiter)
                     return due
                 times[store] = waiter.started
             self._times[waiter] = times

@@ -15,6 +15,7 @@ def wait(pace: Pace, claim: Claim, timeout: float | None) -> Receipt:
     try:
         while due := pace.attempt(claim, waiter):
             bell.wait(_wake_at(due, deadline, timeout))
+            pace.check(claim)
     finally:
         pace.leave(waiter)
     return pace.receipt(waiter)
@@ -26,6 +27,7 @@ async def await_start(pace: Pace, claim: Claim, timeout: float | None) -> Receip
     try:
         while due := await attempt_off_loop(pace, claim, waiter):
             await bell.wait(_wake_at(due, deadline, timeout))
+            pace.check(claim)
     finally:
         pace.leave(waiter)
     return pace.receipt(waiter)

@@ -77,6 +77,8 @@ class Budget:
         if commit:
             if late < 0:
                 self.anchor, self.owed = now, cost - late / step
+            elif self.owed < 0.0 and now - self.anchor <= IDLE:
+                self.anchor, self.owed = now, self.owed + cost
             else:
                 self.anchor = planned if late <= CATCH_UP else now - CATCH_UP if late <= IDLE else now
                 self.owed = cost
@@ -99,7 +101,8 @@ class Budget:
             refund = min(-difference, self.costs[at])
             self.costs[at] -= refund
             self.used -= refund
-            self.owed = max(self.owed - refund, 0)
+            if refund:
+                self._forgive(self.step(quota, now), now, refund)
 
     def pause(self, quota: Quota, now: int, until: int) -> None:
         """Nothing starts before `until`, and starts are evenly spaced from then, whatever the burst."""
@@ -139,6 +142,16 @@ class Budget:
             and self.paused_until <= now
             and all(waiter.due + quota.window < now for _, waiter, _ in self.line)
         )
+
+    def _forgive(self, step: float, now: int, refund: float) -> None:
+        """Shorten the wait in progress. What is left over shortens the next ones, if they come at once."""
+        if self.anchor > now:
+            self.owed = max(self.owed - refund, 0.0)
+            return
+        left = self.owed - (now - self.anchor) / step
+        if left < 0:
+            left = min(self.owed, 0.0) if now - self.anchor <= IDLE else 0.0
+        self.anchor, self.owed = now, left - refund
 
     def _planned(self, quota: Quota, now: int) -> int:
         return self.anchor + floor(self.owed * self.step(quota, now))

@@ -6,6 +6,7 @@ children have nowhere to go waits with its slot, so a generator stays on one thr
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, Final
 
 from paced._rules.ledger import DROPPED, FATAL, QUEUED, SKIP, Entry, new_entry
@@ -66,9 +67,10 @@ class FanOut(Stage):
     def make_room(self) -> None:
         super().make_room()
         if self._waiting and self.order:
-            first = self.order[0] if self.ordered else next(iter(self._waiting))
-            if ring := self._waiting.pop(first, None):
-                ring()
+            room = max(self.buffer - len(self.passed), 0)
+            for parent in [self.order[0]] if self.ordered else list(islice(self._waiting, room)):
+                if ring := self._waiting.pop(parent, None):
+                    ring()
             if self._waiting:
                 self.stall()
 

@@ -10,7 +10,7 @@ Of the entries past all three, the oldest goes first.
 """
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from heapq import heapify, heappop, heappush
 from itertools import count
 
@@ -34,6 +34,17 @@ class Lanes:
         if self._serial and _queued(self._behind_serial, entry.serial_key, entry):
             return
         self._enter_lane(entry)
+
+    def take_key(self, entry: Entry, key_of: Callable[[Entry], Hashable]) -> bool:
+        """Give the entry its serial key, if that is free. If not, or on a fault, it goes the long way."""
+        try:
+            if (key := key_of(entry)) in self._behind_serial:
+                return False
+        except Exception:
+            return False
+        entry.serial_key = key
+        self._behind_serial[key] = None
+        return True
 
     def retry(self, entry: Entry, due: int) -> None:
         self.count += 1

@@ -1,9 +1,11 @@
 """First come, first served, over any number of budgets at once.
 
-A waiter keeps one ticket until it starts, and every line is in ticket order, so the oldest waiter is
-first wherever it stands and lines can't deadlock. A waiter stands only where it holds others up by at
-most one of its own starts: waiting for a slow key or a slow second rate blocks nobody else. A place is
-held for `GRACE` past the time its waiter was due back, so a stalled or dead waiter blocks nobody either.
+A waiter keeps one ticket until it starts, and every line is in ticket order, so the oldest waiter is first
+wherever it stands and lines can't deadlock. A waiter stands only where it holds others up by at most one
+start, so waiting for a slow key or a slow second rate blocks nobody else. Its keys come first: it waits for
+them in no other line. But once it has been refused twice it keeps every place that it can, since two busy
+budgets might otherwise never be open together. A place is held for `GRACE` past the time its waiter was due
+back, so a stalled or dead waiter blocks nobody either.
 """
 
 from bisect import bisect_left
@@ -48,14 +50,15 @@ def attempt(needs: Sequence[Need], waiter: Waiter | None, now: int, commit: bool
     A refused `waiter` stands in line; with None, this only tries, and never passes anyone.
     """
     ticket = waiter.ticket if waiter else 0
-    due, for_key, turns = 0, False, []
+    due, key_due, turns = 0, 0, []
     for budget, quota, cost, keyed in needs:
         turn = budget.admit(quota, now, cost, False)
         if budget.line:
             turn = _turn_in_line(budget, quota, ticket, turn, now)
         turns.append(turn)
         due = max(due, turn)
-        for_key = for_key or (keyed and turn > 0)
+        if keyed:
+            key_due = max(key_due, turn)
     if not due:
         if commit:
             for budget, quota, cost, _ in needs:
@@ -64,10 +67,12 @@ def attempt(needs: Sequence[Need], waiter: Waiter | None, now: int, commit: bool
                 waiter.started = now
                 leave(waiter, now)
     elif waiter:
+        again, due = bool(ticket and waiter.due), key_due or due
         waiter.ticket = ticket or next(tickets)
-        waiter.due, waiter.for_key = due, for_key
+        waiter.due, waiter.for_key = due, key_due > 0
         for (budget, quota, cost, keyed), turn in zip(needs, turns, strict=True):
-            if (keyed or not for_key) and due - max(turn, now) <= cost * quota.step:
+            worth = max(cost, budget.owed) if again and quota.burst == 1 else cost
+            if (keyed or again or not key_due) and due - max(turn, now) <= worth * quota.step:
                 _join(budget, waiter, cost)
             elif budget in waiter.budgets:
                 waiter.budgets.remove(budget)
@@ -77,9 +82,13 @@ def attempt(needs: Sequence[Need], waiter: Waiter | None, now: int, commit: bool
 
 def leave(waiter: Waiter, now: int) -> None:
     """Give up the ticket and every place."""
+    stand_aside(waiter, now)
+    waiter.ticket = 0
+
+
+def stand_aside(waiter: Waiter, now: int) -> None:
     while waiter.budgets:
         _step_out(waiter.budgets.pop(), waiter, now)
-    waiter.ticket = 0
 
 
 def call_first(budget: Budget, now: int) -> None:

@@ -41,8 +41,8 @@ class Stage:
     __slots__ = (
         "asking", "buffer", "crew", "direct", "eager", "enter", "failed", "fed_to_fit", "gated", "gates",
         "halted", "hopeful", "inbox", "lanes", "low_water", "meter", "order", "ordered", "out", "passed",
-        "plain", "position", "quitting", "retried", "running", "shared", "spec", "stalled", "started",
-        "taker", "tidy", "unfinished",
+        "plain", "position", "quitting", "retried", "running", "serial_by", "shared", "spec", "stalled",
+        "started", "taker", "tidy", "turned_async", "unfinished",
     )  # fmt: skip
 
     def __init__(self, spec: Spec, shared: Shared, inbox: deque[Entry]) -> None:
@@ -66,10 +66,12 @@ class Stage:
         self.gated = pace is not None or self.gates.timed
         self.tidy = serial or self.gates.timed  # an attempt's end frees more than a worker
         self.eager = serial or keyed  # looks past entries that have to wait
-        self.plain = not self.eager and (pace is None or (pace.fixed is not None and not pace.slow))
+        self.serial_by = spec.serial_by
+        self.plain = not keyed and (pace is None or (pace.fixed is not None and not pace.slow))
         self.hopeful = pace is not None and not (serial or pace.slow or spec.kind == "flat_map")
         self.direct = self.plain  # ...and `lanes` is empty, so the inbox's first entry is next
         self.asking: Entry | None = None
+        self.turned_async = False  # its work looked like a plain def, but returned an awaitable
 
         self.low_water = -1 if self.position else 0  # an inbox this short wakes the feeders
         self.fed_to_fit = False  # whoever fills the inbox has already counted it against `buffer`
@@ -97,7 +99,7 @@ class Stage:
         if done is not None:
             self.running -= 1
             if self.tidy:
-                self._tidy(done, "finished")
+                self._tidy(done, "finished") if self.gated else self.lanes.finished(done)
             if value is SKIP:
                 done.state = DROPPED
                 self.release(done)
@@ -126,6 +128,8 @@ class Stage:
         ):
             if crew.short and len(inbox) > 1:
                 return crew.hire_first()
+            if self.serial_by is not None and (self.gated or not self.lanes.take_key(entry, self.serial_by)):
+                return self._choose()
             if self.gated and (due := (gates := self.gates).admit(entry, gates.claim)):
                 return self.rest("rate", due, gated=True)
             self.enter(entry)
@@ -223,11 +227,12 @@ class Stage:
         self.halted = True
 
     def leave_lines(self) -> None:
+        """It has halted, so others who share its rates needn't wait behind it."""
         if pace := self.spec.pace:
             self.gates.leave()
-            for entry in self.order:
-                if entry.waiter:
-                    pace.leave(entry.waiter)
+            while self.lanes.later:
+                if waiter := (entry := self.lanes.later.pop()[2]).waiter:
+                    pace.leave(waiter)
                     entry.waiter = None
 
     def entries(self) -> Iterator[tuple[Entry, int]]:
@@ -279,6 +284,8 @@ class Stage:
         shared.input_over = True
         for stage in shared.stages[: self.position + 1]:
             stage.halt()
+            if not stage.asking:
+                stage.leave_lines()
         shared.feeders.call()
 
     def _tidy(self, entry: Entry, ending: Ending) -> None:
@@ -289,7 +296,7 @@ class Stage:
                 trace.attempts.append(
                     (self.position, entry.slot, entry.index, slots.began[entry.slot], now, ending)
                 )
-        if self.spec.serial_by is not None and ending != "retried":
+        if self.serial_by is not None and ending != "retried":
             self.lanes.finished(entry)
 
     # Starting, the long way.
@@ -309,6 +316,8 @@ class Stage:
                 lanes.add(entry)
                 self.direct = False
             if self.halted:
+                if not self.asking:
+                    self.leave_lines()
                 return self.rest("starved")
             if self.asking:
                 return self.rest("rate", gated=True)
@@ -322,6 +331,12 @@ class Stage:
                 return self._start(entry)
             if entry.waiter:
                 gates.reclaim_waiter(entry)
+            if gates.pace and not gates.claim:
+                try:
+                    gates.pace.check(entry.claim)  # the limit may have been lowered since it was priced
+                except ValueError as error:
+                    self._turn_away(entry, error)
+                    continue
             due = gates.admit(entry, entry.claim)
             if due == ASK and crew.gated and crew.watch_until > self.shared.clock():
                 due = crew.watch_until  # the answer is known
@@ -359,7 +374,7 @@ class Stage:
         """Take in an entry and work out its key and cost. Return it, if it is to run here."""
         if (entry := self.take_in()) is None:
             return None
-        serial_by = self.spec.serial_by
+        serial_by = self.serial_by
         try:
             if serial_by is not None:
                 entry.serial_key = serial_by(entry)
@@ -369,6 +384,13 @@ class Stage:
             self.reject(entry, error)
             return None
         return entry
+
+    def _turn_away(self, entry: Entry, error: Exception) -> None:
+        self.gates.leave()
+        self.lanes.started(entry)
+        if self.serial_by is not None:
+            self.lanes.finished(entry)
+        self.reject(entry, error)
 
     def _wait_for_key(self, entry: Entry, due: int) -> None:
         self.gates.lend_waiter(entry, partial(self._poke, entry))

@@ -84,6 +84,11 @@ class MemoryStore(Store):
         with self._lock:
             line.leave(waiter, _clock.now())
 
+    def stand_aside(self, waiter: Waiter) -> None:
+        """The waiter keeps its ticket, but waits for another store."""
+        with self._lock:
+            line.stand_aside(waiter, _clock.now())
+
     def settle(self, account: Account, key: Hashable, started: int, difference: float) -> None:
         with self._lock:
             now = _clock.now()
@@ -110,10 +115,12 @@ class MemoryStore(Store):
         account = cast(MemoryAccount, account)
         with self._lock:
             now = _clock.now()
-            account.quota = quota
+            old, account.quota = account.quota, quota
             account.sweep_at = min(account.sweep_at, now + quota.window)
             for budget in account.budgets():
                 budget.merge_until = NEVER
+                if budget.owed <= old.burst:  # a spent burst, unlike a debt, is over within a window
+                    budget.owed = min(budget.owed, quota.limit)
                 line.call_first(budget, now)
 
 

@@ -206,7 +206,8 @@ def _attempt(charges: list[tuple[StoredBudget, Step]], request: Request, now: in
         due = line.attempt(needs, None, now)
         return due and min(due - now, request.longest_sleep), 0, False
     last = max((budget.line[-1][0] for budget, _ in charges if budget.line), default=0)
-    waiter = FarWaiter(request.ticket or max(now // 1000, last + 1))  # in order of arrival, in every line
+    ticket = request.ticket or max(now // 1000, last + 1)  # in order of arrival, in every line
+    waiter = FarWaiter(ticket, due=now if request.ticket else 0)
     for budget, _ in charges:
         budget.seat(waiter)
     # At thousands a second, waiting for each sleeper ahead to come back would leave the quota unused.

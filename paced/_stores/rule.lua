@@ -194,12 +194,25 @@ local function admit(b, cost, commit)
     local late = now - planned
     if late < 0 then
       b.anchor, b.owed = now, cost - late / step
+    elseif b.owed < 0 and now - b.anchor <= IDLE then
+      b.anchor, b.owed = now, b.owed + cost
     else
       b.anchor, b.owed = late <= CATCH_UP and planned or late <= IDLE and now - CATCH_UP or now, cost
     end
     log(b, cost)
   end
   return 0
+end
+
+local function forgive(b, refund)
+  local step = step_of(b)
+  if b.anchor > now then
+    b.owed = max(b.owed - refund, 0)
+    return
+  end
+  local left = b.owed - (now - b.anchor) / step
+  if left < 0 then left = now - b.anchor <= IDLE and min(b.owed, 0) or 0 end
+  b.anchor, b.owed = now, left - refund
 end
 
 local function settle(b, started, difference)
@@ -216,7 +229,8 @@ local function settle(b, started, difference)
     if low <= b.last and entry(b, low).cost > 0 and difference < 0 then
       local found = edit(b, low)
       local refund = min(-difference, found.cost)
-      found.cost, b.used, b.owed = found.cost - refund, b.used - refund, max(b.owed - refund, 0)
+      found.cost, b.used = found.cost - refund, b.used - refund
+      forgive(b, refund)
     end
   end
 end
@@ -296,12 +310,14 @@ local function attempt(needs, ticket, longest_sleep)
     local line = need.budget.line
     if line[1] then last = max(last, line[#line].ticket) end
   end
+  local again = ticket ~= 0
   if ticket == 0 then ticket = max(floor(now / 1000), last + 1) end
-  local due, for_key, covered = 0, false, last > 0 and ticket ~= NO_WAITER
+  local due, key_due, covered = 0, 0, last > 0 and ticket ~= NO_WAITER
   for _, need in ipairs(needs) do covered = covered and covers(need.budget, ticket, need.cost) end
   for _, need in ipairs(covered and {} or needs) do
     need.turn = turn_in_line(need.budget, ticket, admit(need.budget, need.cost, false))
-    due, for_key = max(due, need.turn), for_key or (need.keyed and need.turn > 0)
+    due = max(due, need.turn)
+    if need.keyed then key_due = max(key_due, need.turn) end
   end
   if due == 0 then
     for _, need in ipairs(needs) do
@@ -311,10 +327,13 @@ local function attempt(needs, ticket, longest_sleep)
     return 0, 0, false
   end
   if ticket == NO_WAITER then return min(due - now, longest_sleep), 0, false end
+  local for_key = key_due > 0
+  if for_key then due = key_due end
   local back_at, places = min(due, now + longest_sleep), {}
   for _, need in ipairs(needs) do
     local b = need.budget
-    if (need.keyed or not for_key) and due - max(need.turn, now) <= need.cost * b.quota.step then
+    local worth = again and b.quota.burst == 1 and max(need.cost, b.owed) or need.cost
+    if (need.keyed or again or not for_key) and due - max(need.turn, now) <= worth * b.quota.step then
       local ahead, place = find(b, ticket)
       if not place then
         place = {ticket = ticket, cost = need.cost}

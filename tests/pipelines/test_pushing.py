@@ -87,3 +87,12 @@ def test_a_finish_that_raises_leaves_every_outcome_in_the_leftovers():
     with pytest.raises(SystemExit):
         pipeline.finish()
     assert [each.state for each in pipeline.leftovers] == ["finished", "finished", "failed", "not_started"]
+
+
+def test_pushing_goes_on_after_a_resume():
+    pipeline = Pipeline().map(abs, buffer=2).map(abs)
+    for n in range(50):
+        pipeline.push(n)
+    pipeline = pipeline.resume()
+    pipeline.push(50)
+    assert [each.value for each in pipeline.finish()] == list(range(51))

@@ -1,6 +1,8 @@
+import asyncio
 import os
 import queue
 import threading
+import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import count
@@ -234,3 +236,42 @@ def test_a_filter_stays_in_order_through_retries(driver):
     keep = driver.work(fails_once(1))
     driver.run(Pipeline(range(4)).filter(keep, retry=Retry(ValueError, backoff=0.05)))
     assert driver.started == [0, 1, 1, 2, 3]
+
+
+def test_flat_map_checks_what_its_work_returns(driver):
+    class Checked(Retry):
+        def check(self, result):
+            fails_on("busy")(result)
+
+    replies = iter(["busy", ["ok"]])
+    pipeline = Pipeline([0]).flat_map(
+        driver.work(lambda _: next(replies)), retry=Checked(ValueError, backoff=0)
+    )
+    assert driver.take(pipeline) == ["ok"]
+
+
+def test_a_blocked_generator_holds_up_no_other_when_unordered():
+    release = threading.Event()
+
+    def values(n):
+        yield from range(3000)
+        if n:
+            release.wait()
+        yield from range(3000)
+
+    with Pipeline(range(4)).flat_map(values, concurrency=4, ordered=False) as pipeline:
+        taken = sum(1 for _ in zip(range(15_000), pipeline, strict=False))
+        release.set()
+    assert taken == 15_000
+
+
+def test_a_stage_found_to_be_async_resumes_as_async():
+    pipeline = Pipeline([200]).flat_map(lambda n: asyncio.sleep(0, range(n)), timeout=5)
+    assert [next(pipeline), *pipeline.resume()] == list(range(200))
+
+
+def test_a_pool_that_is_not_ready_does_not_bunch_the_first_starts():
+    times = []
+    with ThreadPoolExecutor(8, initializer=time.sleep, initargs=[0.4]) as pool:
+        Pipeline(range(6)).map(lambda _: times.append(time.monotonic()), executor=pool, rate=10).run()
+    assert most_in_window(times, 0.1) <= 2

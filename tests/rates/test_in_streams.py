@@ -3,6 +3,8 @@
 import threading
 import time
 
+import pytest
+
 import paced
 from paced import PacedWorkStream, Rate, Throttled
 from tests.pairings import fails_once, most_in_window
@@ -111,3 +113,46 @@ def test_an_adaptive_rate_slows_when_throttled(driver):
     began = time.monotonic()
     driver.run(driver.stream(range(11), work, rate=Rate(50, adaptive=True), concurrency=1))
     assert time.monotonic() - began >= 0.38
+
+
+def test_a_refund_reaches_an_item_that_also_waits_for_its_key(driver):
+    tokens = Rate("1000/hour")
+    rate = [tokens.weighted(int), Rate(20).per_key(str)]
+    assert len(driver.take(driver.stream([600] * 3, lambda _: paced.settle(tokens, 0), 0.1, rate=rate))) == 3
+
+
+def test_an_item_that_no_longer_fits_a_lowered_rate_fails(driver):
+    tokens = Rate("1000/hour")
+    outcomes = driver.stream([500, 500], rate=tokens.weighted(int)).outcomes()
+    assert driver.take(outcomes, 1)[0].ok
+    driver.sleep(0.05)
+    tokens.set("400/s")
+    assert "500 can never fit" in str(driver.take(outcomes)[0].error)
+
+
+@pytest.mark.parametrize("ending", ["dropped", "failed"])
+def test_a_stream_that_has_ended_holds_no_place_in_line(driver, ending):
+    tokens = Rate(100, per=3600, burst=100)
+    stream = driver.stream([1, 50, 90], lambda n: 1 / (n - 50), lambda n: n / 500, rate=tokens.weighted(int))
+    driver.take(stream, 1)
+    if ending == "dropped":
+        del stream
+    driver.sleep(0.5)
+    assert tokens.try_acquire()
+    if ending == "failed":
+        driver.close(stream)
+
+
+def test_waiting_for_a_stored_key_holds_up_no_rate_in_memory(driver, tmp_path):
+    stored = Rate("1/hour", name="hosts", store=f"sqlite:///{tmp_path}/limits.db")
+    stream = driver.stream("sssabc", rate=[stored.per_key(str), 100], ordered=False)
+    assert sorted(driver.take(stream, 4)) == ["a", "b", "c", "s"]
+    driver.close(stream)
+
+
+def test_lowering_a_rate_after_a_burst_waits_one_window_only():
+    rate = Rate(100, per=0.1, burst=100)
+    rate.acquire(100)
+    rate.set(1, per=0.1)
+    rate.acquire(timeout=5)
+    assert not rate.try_acquire()

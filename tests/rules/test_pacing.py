@@ -161,6 +161,24 @@ def test_waiting_for_a_slow_rate_holds_up_nobody_on_a_shared_one(keyed):
     assert len(order) >= 970
 
 
+@pytest.mark.parametrize(
+    ("limits", "others_cost", "keyed"), [((10, 50), 1, True), ((1000, 1000), 10, False), ((70, 30), 3, True)]
+)
+def test_two_budgets_that_others_take_in_turn_are_open_together_in_the_end(limits, others_cost, keyed):
+    first, second = need(limits[0]), need(limits[1], keyed=keyed)
+    others = {name: [(*each[:2], others_cost, each[3])] for name, each in [("a", first), ("b", second)]}
+    assert compete({**others, "both": [first, second]}, 11).count("both") >= 20
+
+
+def test_refunds_that_come_late_in_a_wait_shorten_the_next():
+    quota, budget, now = Quota(10_000, SECOND), Budget(), SECOND
+    for _ in range(1000):
+        started = start(budget, quota, now, 200)
+        now = started + 4 * MS
+        budget.settle(quota, now, started, -150)
+    assert 1000 * 50 / (now - SECOND) * SECOND >= 0.97 * 10_000
+
+
 def test_a_waiter_that_never_comes_back_blocks_nobody_for_long():
     needs, gone, patient = [need(1)], Waiter(lambda: None), Waiter(lambda: None)
     assert line.attempt(needs, None, SECOND) == 0

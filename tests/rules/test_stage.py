@@ -34,6 +34,9 @@ class Pace:
     def price(self, item):
         return self.needs[item % self.keys]
 
+    def check(self, claim):
+        pass
+
     def lane(self, claim):
         return id(claim)
 

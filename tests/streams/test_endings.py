@@ -287,3 +287,54 @@ def test_an_awaitable_that_work_returns_after_close_is_never_run():
     next(stream)
     stream.close()
     assert (ran, [each.state for each in stream.leftovers]) == ([], ["unknown"])
+
+
+def test_resuming_a_generator_that_raised_does_not_pass_for_success(pairing):
+    done = []
+    stream = pairing.stream((1 // (3 - n) for n in range(9)), on_done=done.append)
+    with pytest.raises(ZeroDivisionError):
+        pairing.run(stream)
+    with pytest.raises(RuntimeError, match="ZeroDivisionError ended in mid-read, after 3 items"):
+        pairing.run(stream.resume())
+    assert done == []
+
+
+def test_resuming_a_source_that_can_be_read_again_reads_on():
+    stream = PacedWorkStream(map(fails_on(2), range(4)), str)
+    with pytest.raises(ValueError):
+        stream.run()
+    assert list(stream.resume()) == ["3"]
+
+
+def test_resume_is_refused_once_remaining_has_read_the_source():
+    stream = PacedWorkStream(count(), abs, concurrency=1)
+    next(stream)
+    assert 100 in stream.remaining()
+    with pytest.raises(RuntimeError, match="would miss"):
+        stream.resume()
+
+
+def test_on_done_is_not_called_again_by_a_resumed_stream():
+    done = []
+    stream = PacedWorkStream(range(3), abs, on_done=done.append)
+    stream.run()
+    stream.resume().resume().run()
+    assert len(done) == 1
+
+
+def test_the_work_of_a_nested_stream_may_close_the_outer_one():
+    outer = PacedWorkStream(
+        count(), lambda _: PacedWorkStream([0], lambda _: outer.close()).run(), concurrency=1
+    )
+    assert list(outer) == []
+
+
+def test_a_stream_over_a_stream_resumes(driver):
+    async def slow(n):
+        return await asyncio.sleep(0.01, n)
+
+    results = []
+    outer = PacedWorkStream(PacedWorkStream(range(9), slow, concurrency=1), driver.work(fails_once(3)))
+    with pytest.raises(ValueError):
+        driver.take(outer, into=results)
+    assert driver.take(outer.resume(), into=results) == list(range(9))

@@ -255,3 +255,36 @@ def test_a_stored_rate_paces_every_kind_of_work(driver, work, tmp_path):
     began = time.monotonic()
     assert driver.take(PacedWorkStream(range(6), work, rate=[rate, 500])) == list(range(6))
     assert time.monotonic() - began >= 0.24
+
+
+def test_leaving_the_loop_is_refused_only_if_the_work_is_on_it():
+    with asyncio.Runner() as runner:
+
+        async def first(stream):
+            return await anext(stream)
+
+        on_threads, on_loop = PacedWorkStream(range(5), abs), PacedWorkStream([0] * 99, asyncio.sleep)
+        assert [runner.run(first(on_threads)), *on_threads] == list(range(5))
+        runner.run(first(on_loop))
+        with pytest.raises(RuntimeError, match="isn't running"):
+            list(on_loop)
+        runner.run(on_loop.aclose())
+
+
+def test_a_stream_that_never_waits_still_lets_the_loop_turn():
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(PacedWorkStream(count()).arun(), 0.05))
+
+
+def test_read_ahead_grows_to_cover_a_paginated_source(driver):
+    in_hand = []
+
+    def pages():
+        for _ in range(5):
+            in_hand.append(stream.stats.waiting)
+            time.sleep(0.1)
+            yield from range(40)
+
+    stream = PacedWorkStream(pages(), driver.work(), concurrency=2, buffer=100, rate=200, prefetch=True)
+    driver.run(stream)
+    assert in_hand[1] <= 4 < max(in_hand)
