@@ -181,6 +181,7 @@ class Member:
         if idle:
             self._file(self._client.consume(1, 0))
         elif room > 0:  # consume() waits for as many as it is asked for, so only ask for one when waiting
+            self._had_room_at = time.monotonic()  # though this may fill it again before the next look
             self._file(self._client.consume(room, 0) or self._client.consume(1, TICK))
 
     def _set_paused(self, claims: list[Claim], paused: bool) -> None:

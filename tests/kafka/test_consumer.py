@@ -402,3 +402,15 @@ def test_no_broker_at_the_start_is_an_error(kafka):
 def test_bad_arguments(kafka, arguments, complaint):
     with pytest.raises((TypeError, ValueError), match=complaint):
         Consumer(**{"servers": kafka.servers, "topics": "orders", "group": "g"} | arguments)
+
+
+def test_a_reader_that_keeps_reading_is_never_paused(kafka, monkeypatch):
+    """A pause throws away what was fetched, and the next fetch can take a second."""
+    from paced.kafka import _member
+
+    monkeypatch.setattr(_member, "PAUSE_AFTER", 1.5)
+    with kafka.consumer(kafka.numbers(4000)) as consumer:
+        for message, _ in zip(consumer, range(100), strict=False):
+            time.sleep(0.03)
+            assert not any(claim.paused for claim in consumer._member.claims.values())
+            message.ack()
