@@ -122,12 +122,17 @@ class ThreadDriver:
 
     def _spread(self, entry: Entry) -> object:
         stage, host, bell = cast(FanOut, self._stage), self._host, ThreadBell()
+        lock = host.lock
         for child in entry.rest:
-            with host.lock:
+            if not lock.acquire(False):
+                _acquire_politely(lock)
+            try:
                 verdict = PARK if host.abandoned else stage.emit(entry, child, bell.ring)
+            finally:
+                lock.release()
             while verdict == WAIT:
                 bell.wait()
-                with host.lock:
+                with lock:
                     verdict = stage.proceed(entry, bell.ring)
             if verdict == PARK:
                 return PARKED
