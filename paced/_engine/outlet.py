@@ -140,7 +140,7 @@ class Outlet:
             return
         now = _clock.now()
         self.meter.switch("inside", now)
-        top_up = self._left_at and now - self._left_at > AWAY and source.quick_reads > 1
+        top_up = self._left_at and now - self._left_at > AWAY and source.quick_reads > 1 and not self._passing
         shared.keep_going = mode == OUTCOMES or source.fail is not None
         if not self._left_at and not run.stopped:
             self._start_reading()
