@@ -40,9 +40,10 @@ class Pairing:
     def assert_nothing_runs(self):
         assert not asyncio.all_tasks(self.runner.get_loop())
         left = set(threading.enumerate()) - self.threads_before
-        assert not [
-            thread for thread in left if thread.name.startswith("paced") and "disposal" not in thread.name
-        ]
+        for thread in left:
+            if thread.name in ("paced-loop-disposal", "paced-store"):  # nobody's to wait for, but short-lived
+                wait_until(lambda thread=thread: thread not in threading.enumerate())
+        assert not [thread for thread in left if thread.name.startswith("paced") and thread.is_alive()]
 
     def source(self, items):
         def read():

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent import futures
 from contextlib import suppress
 from contextvars import Context
-from typing import Any
+from typing import Any, ClassVar
 
 from paced import _clock
 from paced._drivers.bells import LoopBell
@@ -99,6 +99,8 @@ class OwnLoop:
     """A loop for a consumer that has none. It can rest with no thread between a run and its resumption,
     so that async generators and connections made on it stay usable."""
 
+    _all: ClassVar[weakref.WeakSet[OwnLoop]] = weakref.WeakSet()
+
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
         self.loop.time = lambda: _clock.now() / _clock.SECOND  # type: ignore[method-assign]  # under freezegun too
@@ -106,6 +108,7 @@ class OwnLoop:
         self.closing = False
         self._disposal = weakref.finalize(self, _dispose, self.loop)
         self._disposal.atexit = False
+        self._all.add(self)
 
     def start(self) -> int:
         """Make sure that it is running, and return its thread's id."""
@@ -128,6 +131,13 @@ class OwnLoop:
                 thread.join()
                 self._thread = None
 
+    @classmethod
+    def close_all_resting(cls) -> None:
+        """At exit, for streams that ended early and were never resumed or dropped."""
+        for each in list(cls._all):
+            if each._thread is None and each._disposal.detach():
+                _wind_up(each.loop)
+
     def _serve(self) -> None:
         with futures.ThreadPoolExecutor(thread_name_prefix="paced-loop") as executor:
             self.loop.set_default_executor(executor)
@@ -139,12 +149,14 @@ class OwnLoop:
 
 def _wind_up(loop: asyncio.AbstractEventLoop) -> None:
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        runner.get_loop()  # leaving the block cancels stray tasks, closes generators, and closes the loop
+        # One turn starts what finalisers have scheduled. Leaving the block then cancels stray tasks, closes
+        # generators, and closes the loop.
+        runner.get_loop().run_until_complete(asyncio.sleep(0))
 
 
 def _dispose(loop: asyncio.AbstractEventLoop) -> None:
     """This runs in the garbage collector, on any thread, and must not wait."""
     try:
-        threading.Thread(target=_wind_up, args=[loop], name="paced-loop-disposal", daemon=True).start()
+        threading.Thread(target=_wind_up, args=[loop], name="paced-loop-disposal", daemon=False).start()
     except RuntimeError:  # the interpreter is shutting down
         loop.close()

@@ -12,6 +12,7 @@ from typing import Any
 from paced import _clock
 from paced._drivers.attempts import add_note
 from paced._drivers.bells import LoopBell, ThreadBell
+from paced._drivers.loops import OwnLoop
 from paced._drivers.steps import Bell, Steps, carry_out
 from paced._engine.run import Run
 from paced._lazy import asyncio
@@ -91,8 +92,6 @@ def _let_go(run: Run, complete: bool, unlink: bool) -> None:
         own_loop = run.own_loop if run.loop_tasks and unlink and not run.dropped else None
         threads, reader = run.threads, run.reader
         run.threads, run.reader = [], None
-        if complete:
-            run.own_loop = None
         if unlink:
             run.unlink()
     for thread in threads:
@@ -120,6 +119,7 @@ def _close_all() -> None:
         for run in runs:
             bell = ThreadBell()
             carry_out(wind_down(run, bell, complete=True), bell, run.tasks)
+        OwnLoop.close_all_resting()
 
 
 if hasattr(os, "register_at_fork"):

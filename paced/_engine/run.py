@@ -74,6 +74,8 @@ class Run:
         """Attach drivers. `loop` is the caller's, if the caller is async."""
         self.began = _clock.now()
         self.context = copy_context()
+        if self.own_loop and self.own_loop.closing:
+            self.own_loop = None
         if loop is not None and self.own_loop is None:
             self.loop_tasks = self._tasks_on(loop, threading.get_ident())
         working = [spec for spec in self.specs if spec.work]

@@ -15,6 +15,7 @@ import pytest
 import paced
 from paced import Rate, StoreError
 from paced._stores import sqlite
+from tests import needs
 from tests.servers import free_port
 from tests.servers.postgres import Postgres
 from tests.servers.redis import Redis
@@ -132,6 +133,7 @@ def test_a_stream_loses_nothing_to_an_outage(tmp_path):
 
 
 def test_closing_a_stream_ends_its_wait_for_the_store():
+    needs.module("redis")
     rate, ran = Rate("50/s", name="a", store=f"redis://127.0.0.1:{free_port()}?max_outage=60"), []
     stream = paced.PacedWorkStream(range(3), ran.append, rate=rate)
     closer = threading.Timer(0.3, stream.close)
@@ -152,6 +154,7 @@ def test_a_restart_while_idle_goes_unnoticed(tmp_path, caplog):
 
 
 def test_a_process_can_exit_while_its_pause_cannot_be_delivered():
+    needs.module("redis")
     url = f"redis://127.0.0.1:{free_port()}?max_outage=60"
     assert seconds_for(elsewhere, 'Rate(1, name="a", store=url).pause(5)', url=url) < 15
 
@@ -161,6 +164,7 @@ def test_a_process_can_exit_while_its_pause_cannot_be_delivered():
     "form", ["user:hunter2@{}/0?", "user:x@hunter2@{}/0?", "user:hunter%32@{}/0?", "{}/0?password=hunter2&"]
 )
 def test_errors_and_logs_hold_no_password(scheme, form, caplog):
+    needs.module("redis" if scheme == "redis" else "psycopg")
     host = f"127.0.0.1:{free_port()}"
     with pytest.raises(StoreError, match=host) as caught:
         Rate(1, name="a", store=f"{scheme}://{form.format(host)}max_outage=0.15").acquire()

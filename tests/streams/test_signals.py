@@ -127,3 +127,20 @@ for n in range(1, 300):
     assert results == list(range(len(results))), n
 """
     run_python("-c", PRELUDE + code)
+
+
+def test_a_loop_kept_for_resuming_is_closed_by_the_exit():
+    code = """
+async def items():
+    try:
+        for n in itertools.count():
+            yield n
+    finally:
+        await asyncio.sleep(0.1)
+        print("cleaned up")
+
+stream = PacedWorkStream(items(), abs)
+next(stream)
+stream.close()
+"""
+    assert run_python("-c", PRELUDE + code) == "cleaned up\n"
