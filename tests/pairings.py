@@ -43,7 +43,7 @@ class Pairing:
         for thread in left:
             if thread.name in ("paced-loop-disposal", "paced-store"):  # nobody's to wait for, but short-lived
                 wait_until(lambda thread=thread: thread not in threading.enumerate())
-        assert not [thread for thread in left if thread.name.startswith("paced") and thread.is_alive()]
+        assert not [thread for thread in left & set(threading.enumerate()) if thread.name.startswith("paced")]
 
     def source(self, items):
         def read():

@@ -1,5 +1,6 @@
 """What a stream does, in every pairing."""
 
+import asyncio
 import contextvars
 import threading
 import time
@@ -229,7 +230,14 @@ def test_stats_say_what_limits_it(pairing, limit, options):
                 time.sleep(0.03)
             yield n
 
-    stream = pairing.stream(items(), **options)
+    async def slow_items_async():
+        for n in count():
+            yield await asyncio.sleep(0.03, n)
+
+    if limit == "source" and pairing.source_kind == "aiter":
+        stream = PacedWorkStream(slow_items_async(), pairing.work())
+    else:
+        stream = pairing.stream(items(), **options)
     for _ in range(10):
         pairing.take(stream, 1)
         if limit == "consumer":
