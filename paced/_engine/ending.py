@@ -56,7 +56,7 @@ def acknowledge(run: Run) -> Steps:
         run.ack_failed = False
     finally:
         run.acknowledging.release()
-    if run.shared.feeders.open:
+    if run.reader or run.source.is_async:  # it may be waiting for `owed` to shrink
         with run.lock:
             run.shared.feeders.call()
 

@@ -175,6 +175,7 @@ class Outlet:
                     break
                 if nap or not room:
                     run.readahead.waited(now)
+                    shared.feeders.call()  # a reader may have counted results that have since been taken
                     if may_doze and not nap and run.readahead.fast and not shared.input_over:
                         may_doze, nap = False, DOZE  # results flow fast: let a lot gather
                         shared.feeders.add(bell, bell.ring)

@@ -145,6 +145,8 @@ class Run:
         try:
             thread.start()
         except RuntimeError as error:
+            if isinstance(error.__context__, KeyboardInterrupt):  # it upset a lock inside `start`
+                raise error.__context__ from None
             error.add_note("paced: lower the concurrency, or use async work")
             self.stop(error)
 

@@ -15,6 +15,7 @@ from freezegun import freeze_time
 
 import paced
 from paced import PacedWorkStream, Rate, count_tag
+from paced._engine.outlet import RESULTS
 from tests.pairings import fails_on, most_in_window
 from tests.scripts import run_python
 
@@ -288,3 +289,10 @@ def test_read_ahead_grows_to_cover_a_paginated_source(driver):
     stream = PacedWorkStream(pages(), driver.work(), concurrency=2, buffer=100, rate=200, prefetch=True)
     driver.run(stream)
     assert in_hand[1] <= 4 < max(in_hand)
+
+
+def test_a_reader_that_looked_while_a_result_was_in_hand_is_woken_again():
+    stream = PacedWorkStream(iter(range(5)), abs, prefetch=True, buffer=1)
+    assert stream._paced_outlet.fetch(RESULTS)  # as `next` does, before it takes the result
+    time.sleep(0.1)
+    assert list(stream) == list(range(5))
